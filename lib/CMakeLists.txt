@@ -1,0 +1,3 @@
+add_subdirectory(Target)
+add_subdirectory(Findings)
+add_subdirectory(Dialect)

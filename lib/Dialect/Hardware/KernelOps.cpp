@@ -1,0 +1,79 @@
+//===- KernelOps.cpp - Derived kernels and their plans --------------------===//
+
+#include "cake/Dialect/Base/Diagnostics.h"
+#include "cake/Dialect/Hardware/Hardware.h"
+#include "cake/Target/Target.h"
+
+using namespace mlir;
+using namespace cake;
+using namespace cake::hw;
+
+plan::Kernel KernelOp::parsePlan() {
+  return llvm::cantFail(plan::parseKernel(getPlan()));
+}
+
+static bool fits(const plan::Kernel &kernel, const plan::Parameter &parameter,
+                 Type type) {
+  switch (parameter.kind) {
+  case plan::Parameter::Kind::Pointer:
+    return isa<PointerType>(type);
+  case plan::Parameter::Kind::Scalar:
+    return getDataType(type) ==
+           kernel.signature.arguments[parameter.index].dtype;
+  case plan::Parameter::Kind::Size:
+    return type.isSignlessInteger(32);
+  case plan::Parameter::Kind::Stride:
+    return type.isSignlessInteger(64);
+  case plan::Parameter::Kind::TensorMap:
+    return isa<TensorMapType>(type);
+  }
+  llvm_unreachable("unknown parameter kind");
+}
+
+LogicalResult KernelOp::verify() {
+  llvm::Expected<plan::Kernel> kernel = plan::parseKernel(getPlan());
+  if (!kernel)
+    return emitOpError() << llvm::toString(kernel.takeError());
+  if (!findTarget(kernel->target))
+    return emitOpError() << "has the unknown target " << kernel->target;
+  if (getBody()->getNumArguments() != kernel->parameters.size())
+    return emitOpError() << "needs one argument for each of its plan's "
+                         << kernel->parameters.size() << " parameters";
+  for (BlockArgument argument : getBody()->getArguments())
+    if (!fits(*kernel, kernel->parameters[argument.getArgNumber()],
+              argument.getType()))
+      return emitOpError() << "disagrees with its plan on parameter "
+                           << argument.getArgNumber();
+  return success();
+}
+
+LogicalResult ProgramOp::verify() {
+  llvm::Expected<plan::Program> program = plan::parseProgram(getPlan());
+  if (!program)
+    return emitOpError() << llvm::toString(program.takeError());
+  return success();
+}
+
+LogicalResult ExpectOp::verify() {
+  if (!findRule(getRule()))
+    return emitOpError() << "names the unknown rule " << getRule();
+  return success();
+}
+
+FailureOr<plan::Plan> hw::getPlan(ModuleOp module) {
+  auto programs = llvm::to_vector(module.getOps<ProgramOp>());
+  auto kernels = llvm::to_vector(module.getOps<KernelOp>());
+  if (programs.empty() && kernels.size() == 1)
+    return plan::planForKernel(kernels.front().parsePlan());
+  if (programs.size() != 1)
+    return report(module.getLoc(), Rule::InvalidIr)
+           << "needs one program or else one kernel, but the module has "
+           << programs.size() << " programs and " << kernels.size()
+           << " kernels";
+  plan::Plan result;
+  result.program =
+      llvm::cantFail(plan::parseProgram(programs.front().getPlan()));
+  for (KernelOp kernel : kernels)
+    result.kernels.push_back(kernel.parsePlan());
+  return result;
+}

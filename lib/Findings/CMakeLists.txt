@@ -1,0 +1,1 @@
+cake_add_library(CakeFindings Finding.cpp)

@@ -1,0 +1,1 @@
+cake_add_library(CakeTarget DataType.cpp Target.cpp)
