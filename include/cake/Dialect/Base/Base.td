@@ -13,7 +13,10 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // An enumeration as a dialect's attribute, printed as a bare keyword.
 class Cake_EnumAttr<Dialect dialect, EnumInfo enum, string mnemonic>
-    : EnumAttr<dialect, enum, mnemonic>;
+    : EnumAttr<dialect, enum, mnemonic> {
+  let constBuilderCall = dialect.cppNamespace # "::" # enum.className #
+                         "Attr::get($_builder.getContext(), $0)";
+}
 
 def Cake_Element : AnyTypeOf<[I8, I16, I32, I64, F8E4M3FN, F8E5M2, F16, BF16,
                               F32], "an element type">;
