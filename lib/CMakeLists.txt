@@ -1,3 +1,4 @@
 add_subdirectory(Target)
 add_subdirectory(Findings)
+add_subdirectory(Plan)
 add_subdirectory(Dialect)

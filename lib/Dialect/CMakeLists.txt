@@ -6,4 +6,4 @@ cake_add_library(CakeBaseDialect MLIR
 cake_add_library(CakeHardwareDialect MLIR
   Hardware/Dialect.cpp
   Hardware/KernelOps.cpp
-  LINK CakeBaseDialect)
+  LINK CakeBaseDialect CakePlan)
