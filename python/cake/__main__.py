@@ -1,0 +1,7 @@
+"""`python -m cake` is the `cake` command."""
+
+import sys
+
+from cake.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `cake` command. Each subcommand is one module, listed in `main.COMMANDS`."""

@@ -1,0 +1,59 @@
+"""Parses the command line, runs one command and turns errors into exit statuses."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from cake.cli.options import Status, print_json
+from cake.errors import CakeError, CompileError
+
+# Each module has a docstring, `configure(parser)` and `main(args) -> Status`.
+COMMANDS = (
+    "list",
+    "build",
+)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cake",
+        description="Check, compile, run and time CAKE kernels.",
+        epilog="exit status: 0 success, 1 the kernel is at fault, "
+        "2 bad usage, input or environment, 3 undecided",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"cake.cli.{name}")
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name, help=description.partition("\n")[0], description=description
+        )
+        module.configure(command)
+        command.set_defaults(main=module.main)
+    return parser
+
+
+def report_error(error: Exception, as_json: bool) -> None:
+    findings = error.findings if isinstance(error, CompileError) else []
+    print(error if findings else f"cake: error: {error}", file=sys.stderr)
+    if as_json:
+        print_json({"error": str(error), "findings": [finding.to_json() for finding in findings]})
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(argv)
+    try:
+        status = int(args.main(args))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone. Python flushes once more at exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Status.USAGE
+    except (CakeError, OSError) as error:
+        report_error(error, getattr(args, "json", False))
+        return Status.FAULT if isinstance(error, CompileError) else Status.USAGE
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,1 @@
+"""Contracts, and running and timing kernels against them."""

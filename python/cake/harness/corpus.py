@@ -1,0 +1,54 @@
+"""Finds the corpus's workloads.
+
+A workload is `<family>/<name>_contract.py` with its kernels beside it: `<name>.py`, and
+`<name>_<target>.py` for each further target.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+CONTRACT_SUFFIX = "_contract.py"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    folder: Path
+
+    @property
+    def family(self) -> str:
+        return self.folder.name
+
+    @property
+    def contract_path(self) -> Path:
+        return self.folder / f"{self.name}{CONTRACT_SUFFIX}"
+
+    @property
+    def kernel_paths(self) -> list[Path]:
+        """The default kernel comes first."""
+        patterns = (f"{self.name}.py", f"{self.name}_sm_*.py")
+        return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
+
+    def kernel_path(self, target: str | None) -> Path:
+        variant = self.folder / f"{self.name}_{target}.py"
+        return variant if variant in self.kernel_paths else self.kernel_paths[0]
+
+
+def root() -> Path:
+    """`$CAKE_CORPUS`, or the corpus inside the installed package, or the checkout's."""
+    if chosen := os.environ.get("CAKE_CORPUS"):
+        return Path(chosen).resolve()
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "corpus"
+    return installed if installed.is_dir() else package.parents[1] / "corpus"
+
+
+def contracts() -> list[Workload]:
+    """Every workload that has a contract, whether or not it has a kernel yet."""
+    paths = sorted(root().glob(f"*/*{CONTRACT_SUFFIX}"))
+    return [Workload(path.name.removesuffix(CONTRACT_SUFFIX), path.parent) for path in paths]
+
+
+def workloads() -> list[Workload]:
+    return [workload for workload in contracts() if workload.kernel_paths]

@@ -1,0 +1,107 @@
+"""Resolves what a command line calls KERNEL: a corpus name, `file.py[::name]` or `file.mlir`."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cake
+from cake.errors import UsageError
+from cake.harness import corpus
+from cake.harness.loading import load_module, read_text
+
+if TYPE_CHECKING:
+    from cake.lang import Definition
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel or a program, from Python or as IR text."""
+
+    name: str
+    path: Path
+    source: "Definition | str"
+    # None for IR text, which states its own.
+    target: str | None
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """The compile-time parameters and their defaults."""
+        return {} if isinstance(self.source, str) else self.source.parameters
+
+    def sizes(self, shape: Mapping[str, int]) -> dict[str, int]:
+        """The entries of `shape` that are not compile-time parameters."""
+        return {name: size for name, size in shape.items() if name not in self.parameters}
+
+    def ir(self, shape: Mapping[str, int], settings: Mapping[str, Any]) -> str:
+        """The IR with `settings` applied, and those entries of `shape` that are parameters."""
+        chosen: dict[str, Any] = {k: size for k, size in shape.items() if k in self.parameters}
+        for name, value in settings.items():
+            if name not in self.parameters:
+                known = ", ".join(self.parameters) or "none"
+                raise UsageError(
+                    f"`{self.name}` has no compile-time parameter `{name}`; it has {known}"
+                )
+            if chosen.get(name, value) != value:
+                raise UsageError(f"`{name}` is {chosen[name]} in the shape, but is set to {value}")
+            chosen[name] = _convert(name, value, self.parameters[name])
+        if isinstance(self.source, str):
+            return self.source
+        return self.source.ir(self.target, **chosen)
+
+
+def _convert(name: str, value: Any, default: Any) -> Any:
+    """Gives a value from a command line the type of the parameter's default."""
+    if default is None or type(value) is type(default):
+        return value
+    if type(default) is float and type(value) is int:
+        return float(value)
+    if type(default) is bool and value in (0, 1):
+        return bool(value)
+    if isinstance(default, str):
+        return str(value)
+    # Element types go by their names, such as `f16`.
+    if isinstance(value, str) and type(named := getattr(cake, value, None)) is type(default):
+        return named
+    raise UsageError(f"`{name}` needs a value like its default, {default}, but got `{value}`")
+
+
+def _choose_definition(path: Path, name: str | None) -> "Definition":
+    from cake.lang import Definition
+
+    members = vars(load_module(path))
+    found = {key: value for key, value in members.items() if isinstance(value, Definition)}
+    if not found:
+        raise UsageError(f"{path} defines no `cake.kernel` and no `cake.program`")
+    if name is None and len(found) == 1:
+        return next(iter(found.values()))
+    if (name or path.stem) in found:
+        return found[name or path.stem]
+    if name is not None:
+        raise UsageError(f"{path} has no kernel `{name}`; it has {', '.join(found)}")
+    raise UsageError(f"{path} defines {', '.join(found)}; choose one with {path}::NAME")
+
+
+def load_kernel(path: Path, name: str | None = None, target: str | None = None) -> Kernel:
+    if path.suffix == ".py":
+        definition = _choose_definition(path, name)
+        return Kernel(definition.name, path, definition, target or definition.target)
+    if name is not None:
+        raise UsageError(f"`::{name}` chooses a kernel in a .py file, but {path} is IR")
+    text = read_text(path)
+    if target is not None and f'"{target}"' not in text:
+        raise UsageError(f"{path} is not IR for {target}, and IR keeps the target that it states")
+    return Kernel(path.stem, path, text, None)
+
+
+def find_kernel(spec: str, target: str | None = None) -> Kernel:
+    file, _, name = spec.partition("::")
+    if file.endswith((".py", ".mlir")):
+        return load_kernel(Path(file), name or None, target)
+    workloads = {workload.name: workload for workload in corpus.workloads()}
+    if file in workloads:
+        return load_kernel(workloads[file].kernel_path(target), name or None, target)
+    close = difflib.get_close_matches(file, workloads, n=1)
+    advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
+    raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file; {advice}")

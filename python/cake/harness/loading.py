@@ -1,0 +1,60 @@
+"""Runs the user's Python files, and reports what goes wrong in them without a traceback."""
+
+import contextlib
+import hashlib
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from cake.errors import CakeError, UsageError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text: bad byte at offset {error.start}") from None
+
+
+@contextlib.contextmanager
+def user_code(path: Path) -> Iterator[None]:
+    """Turns an exception into a `UsageError` at the last line of `path` that it passed through."""
+    try:
+        yield
+    except CakeError:
+        raise
+    except SyntaxError as error:
+        where = f"{error.filename or path}:{error.lineno or 1}"
+        raise UsageError(f"{where}: invalid Python: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path.resolve())]
+        where = f"{path}:{lines[-1]}" if lines else str(path)
+        raise UsageError(f"{where}: {type(error).__name__}: {error}") from None
+
+
+def load_module(path: Path) -> types.ModuleType:
+    """Runs `path`, once for each content. Like a script, it may import the files beside it."""
+    source = read_text(path)
+    resolved = path.resolve()
+    digest = hashlib.sha256(f"{resolved}\n{source}".encode()).hexdigest()[:12]
+    name = f"_cake_{path.stem}_{digest}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(resolved)
+    sys.path.insert(0, str(resolved.parent))
+    try:
+        # What the file prints must not end up among a command's results.
+        with user_code(path), contextlib.redirect_stdout(sys.stderr):
+            exec(compile(source, resolved, "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    finally:
+        sys.path.remove(str(resolved.parent))
+    return module
