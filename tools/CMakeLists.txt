@@ -1,0 +1,2 @@
+add_subdirectory(libcake)
+add_subdirectory(cake-opt)

@@ -1,0 +1,6 @@
+cake_add_library(CakeRegistration MLIR
+  Registration.cpp
+  Upstream.cpp
+  LINK
+  CakeHardwareDialect
+)
