@@ -1,4 +1,4 @@
-//===- Enums.td - Enumerations that several dialects share -----------------===//
+//===- Enums.td - The enumerations of all dialects -------------------------===//
 
 #ifndef CAKE_DIALECT_BASE_ENUMS_TD
 #define CAKE_DIALECT_BASE_ENUMS_TD
@@ -32,5 +32,27 @@ def Cake_ShuffleKind : Cake_Enum<"ShuffleKind", "which lane a shuffle reads",
 def Cake_AtomicKind : Cake_Enum<"AtomicKind", "a read-modify-write operation",
     [["Add", "add"], ["Min", "min"], ["Max", "max"], ["And", "and"],
      ["Or", "or"], ["Xor", "xor"], ["Exchange", "exchange"]]>;
+
+def Cake_By : Cake_Enum<"By", "who arrives for a team",
+    [["Warp", "warp"], ["Thread", "thread"], ["Elected", "elected"]]>;
+
+def Cake_From : Cake_Enum<"From", "the CTAs that arrivals come from",
+    [["Local", "local"], ["Peer", "peer"], ["Cluster", "cluster"]]>;
+
+def Cake_Group : Cake_Enum<"Group", "the threads that synchronise",
+    [["Warp", "warp"], ["Team", "team"], ["Cta", "cta"],
+     ["Cluster", "cluster"]]>;
+
+def Cake_Layout : Cake_Enum<"Layout", "which thread holds which element",
+    [["WgmmaAcc", "wgmma_acc"], ["WgmmaA", "wgmma_a"], ["MmaAcc", "mma_acc"]]>;
+
+def Cake_Multicast : Cake_Enum<"Multicast", "the CTAs that share a copy",
+    [["X", "x"], ["Y", "y"], ["Z", "z"], ["Cluster", "cluster"]]>;
+
+def Cake_Side : Cake_Enum<"Side", "a side of a pipeline",
+    [["Producer", "producer"], ["Consumer", "consumer"]]>;
+
+def Cake_Among : Cake_Enum<"Among", "the threads that hold an election",
+    [["Team", "team"], ["Warp", "warp"]]>;
 
 #endif // CAKE_DIALECT_BASE_ENUMS_TD
