@@ -34,6 +34,8 @@ typedef enum CakeStatusCode {
   CakeStatusUsage,
   /// The driver or the device is missing, unsuitable or has failed.
   CakeStatusDevice,
+  /// A kernel faulted or trapped, and its context is lost.
+  CakeStatusFault,
 } CakeStatusCode;
 
 /// The outcome of a call. Only a failure has a message, which the receiver

@@ -36,5 +36,11 @@ class DeviceError(CakeError):
     """The driver, the GPU or one of NVIDIA's tools is missing, unsuitable or has failed."""
 
 
+class KernelFaultError(DeviceError):
+    """A kernel faulted or trapped on the GPU, which this process cannot use again."""
+
+    exit_status = 1
+
+
 class InternalError(CakeError):
     """CAKE itself is at fault. The message says how to repeat the failure."""

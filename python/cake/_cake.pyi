@@ -1,0 +1,5 @@
+# Support
+
+version: str
+llvm_version: str
+build_id: str
