@@ -1,9 +1,38 @@
 cake_add_library(CakeBaseDialect MLIR
   Base/Base.cpp
   Base/Diagnostics.cpp
+  Base/Sources.cpp
   LINK CakeFindings CakeTarget)
 
 cake_add_library(CakeHardwareDialect MLIR
   Hardware/Dialect.cpp
   Hardware/KernelOps.cpp
   LINK CakeBaseDialect CakePlan)
+
+cake_add_library(CakeRoleDialect MLIR Role/Role.cpp LINK CakeBaseDialect)
+
+cake_add_library(CakeResourceDialect MLIR
+  Resource/BufferType.cpp
+  Resource/Dialect.cpp
+  Resource/Ops.cpp
+  LINK CakeBaseDialect)
+
+cake_add_library(CakeBarrierDialect MLIR
+  Barrier/Dialect.cpp
+  Barrier/Ops.cpp
+  LINK CakeBaseDialect)
+
+cake_add_library(CakePipelineDialect MLIR
+  Pipeline/Pipeline.cpp
+  LINK CakeBarrierDialect)
+
+cake_add_library(CakeDialect MLIR
+  Cake/Dialect.cpp
+  Cake/EntryOps.cpp
+  Cake/FragmentOps.cpp
+  Cake/HostOps.cpp
+  Cake/MemoryOps.cpp
+  Cake/TmaOps.cpp
+  Cake/Types.cpp
+  Cake/WgmmaOps.cpp
+  LINK CakePipelineDialect CakeResourceDialect CakeRoleDialect)

@@ -2,5 +2,6 @@ cake_add_library(CakeRegistration MLIR
   Registration.cpp
   Upstream.cpp
   LINK
+  CakeDialect
   CakeHardwareDialect
 )

@@ -3,13 +3,18 @@
 #include "cake/Registration/Registration.h"
 
 #include "Upstream.h"
+#include "cake/Dialect/Cake/Cake.h"
 #include "cake/Dialect/Hardware/Hardware.h"
+#include "cake/Dialect/Pipeline/Pipeline.h"
+#include "cake/Dialect/Role/Role.h"
 
 using namespace mlir;
 
 void cake::registerKernelDialects(DialectRegistry &registry) {
   registerUpstreamKernelDialects(registry);
-  registry.insert<hw::HardwareDialect>();
+  registry
+      .insert<CakeDialect, bar::BarrierDialect, pipe::PipelineDialect,
+              res::ResourceDialect, role::RoleDialect, hw::HardwareDialect>();
 }
 
 void cake::registerDialects(DialectRegistry &registry) {

@@ -1,0 +1,105 @@
+//===- WgmmaOps.cpp - The forms of a warpgroup matrix product -------------===//
+
+#include "Verifiers.h"
+#include "cake/Target/Target.h"
+
+using namespace mlir;
+using namespace cake;
+
+namespace {
+struct Matrix {
+  int64_t rows, columns;
+  Type element;
+};
+} // namespace
+
+static FailureOr<Matrix> getOperandMatrix(Location loc, Type type,
+                                          StringRef name) {
+  if (auto held = dyn_cast<FragmentType>(type); held && name == "A") {
+    if (held.getLayout() != Layout::WgmmaA || !held.isTile())
+      return (report(loc, Rule::TypeMismatch)
+              << "operand A in registers must be a wgmma_a tile, but got "
+              << type)
+          .help("change an accumulator's layout with `as_operand`");
+    return Matrix{held.getRows(), held.getColumns(), held.getElementType()};
+  }
+  auto view = dyn_cast<res::BufferType>(type);
+  if (!view || view.getRank() != 2)
+    return report(loc, Rule::TypeMismatch)
+           << "operand " << name << " must be a view of 2 dimensions, but got "
+           << type;
+  if (view.getSwizzle() == 0)
+    return (report(loc, Rule::LayoutMismatch)
+            << "wgmma reads operand " << name
+            << " as swizzled, but it is stored in plain rows")
+        .help("declare the buffer with a swizzle of 32, 64 or 128");
+  return Matrix{view.getShape()[0], view.getShape()[1], view.getElementType()};
+}
+
+LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
+                                        std::optional<Location> at,
+                                        Adaptor adaptor,
+                                        SmallVectorImpl<Type> &results) {
+  Location loc = at.value_or(UnknownLoc::get(context));
+  ValueRange operands = adaptor.getOperands();
+  if (operands.size() < 2)
+    return report(loc, Rule::TypeMismatch) << "needs operands A and B";
+  FailureOr<Matrix> a = getOperandMatrix(loc, operands[0].getType(), "A");
+  if (failed(a))
+    return failure();
+  FailureOr<Matrix> b = getOperandMatrix(loc, operands[1].getType(), "B");
+  if (failed(b))
+    return failure();
+  if (a->columns != b->rows || a->element != b->element)
+    return (report(loc, Rule::TypeMismatch)
+            << "cannot multiply " << a->rows << "x" << a->columns << " of "
+            << a->element << " by " << b->rows << "x" << b->columns << " of "
+            << b->element)
+        .help("A is MxK and B is KxN, of one type; transpose a buffer that is "
+              "stored as NxK");
+  if (!a->element.isF16() && !a->element.isBF16())
+    return report(loc, Rule::InstructionForm)
+           << "needs operands of f16 or bf16, but got " << a->element;
+  int64_t depth = kWgmmaDepthBytes / getByteWidth(a->element);
+  if (a->rows % kWgmmaRows != 0 || a->columns % depth != 0 ||
+      b->columns % kWgmmaColumnStep != 0 || b->columns > kWgmmaMaxColumns)
+    return report(loc, Rule::InstructionForm)
+           << "needs M a multiple of " << kWgmmaRows << ", N a multiple of "
+           << kWgmmaColumnStep << " up to " << kWgmmaMaxColumns
+           << " and K a multiple of " << depth << ", but got M=" << a->rows
+           << ", N=" << b->columns << ", K=" << a->columns;
+  int64_t registers = a->rows * b->columns / kWarpgroupWarps / kWarpSize;
+  if (registers >= kMaxThreadRegisters)
+    return report(loc, Rule::RegisterBudget)
+           << "the accumulator alone needs " << registers
+           << " registers, but a thread has at most " << kMaxThreadRegisters;
+  results.push_back(TokenType::get(context, a->rows, b->columns));
+  return success();
+}
+
+LogicalResult WgmmaOp::verify() {
+  Value accumulator = getAccumulator();
+  if (!accumulator && getAccumulate())
+    return report(getLoc(), Rule::TypeMismatch)
+           << "`accumulate` needs an accumulator";
+  if (accumulator && accumulator.getType() != getType() &&
+      accumulator.getType() != getType().getAccumulator())
+    return report(getLoc(), Rule::TypeMismatch)
+           << "needs an accumulator " << getType().getAccumulator()
+           << " or its token, but got " << accumulator.getType();
+  return success();
+}
+
+LogicalResult WgmmaWaitOp::inferReturnTypes(MLIRContext *context,
+                                            std::optional<Location> at,
+                                            Adaptor adaptor,
+                                            SmallVectorImpl<Type> &results) {
+  Location loc = at.value_or(UnknownLoc::get(context));
+  ValueRange tokens = adaptor.getOperands();
+  if (tokens.empty() ||
+      !llvm::all_of(tokens.getTypes(), llvm::IsaPred<TokenType>))
+    return report(loc, Rule::TypeMismatch) << "needs the tokens of products";
+  for (Type token : tokens.getTypes())
+    results.push_back(cast<TokenType>(token).getAccumulator());
+  return success();
+}
