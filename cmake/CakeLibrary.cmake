@@ -40,12 +40,14 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   target_compile_options(CakePrecompiled PRIVATE ${CAKE_PRECOMPILED_OPTIONS})
 endif()
 
-# cake_add_library(<name> <source>... [MLIR] [LINK <archive>...])
+# cake_add_library(<name> <source>... [MLIR [HEADER <file>]]
+#                  [LINK <archive>...])
 #
 # MLIR marks sources that include MLIR: they get the precompiled header and wait
-# for the generated code. The others are optimised for speed.
+# for the generated code. The others are optimised for speed. HEADER names a
+# file to precompile in place of the common header.
 function(cake_add_library name)
-  cmake_parse_arguments(ARG "MLIR" "" "LINK" ${ARGN})
+  cmake_parse_arguments(ARG "MLIR" "HEADER" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC CakeHeaders ${ARG_LINK})
   set_target_properties(${name} PROPERTIES
@@ -54,7 +56,11 @@ function(cake_add_library name)
   if(ARG_MLIR)
     cake_compile_options(${name} -O1)
     target_compile_options(${name} PRIVATE ${CAKE_PRECOMPILED_OPTIONS})
-    target_precompile_headers(${name} REUSE_FROM CakePrecompiled)
+    if(ARG_HEADER)
+      target_precompile_headers(${name} PRIVATE ${ARG_HEADER})
+    else()
+      target_precompile_headers(${name} REUSE_FROM CakePrecompiled)
+    endif()
     add_dependencies(${name} CakeGenerated)
   else()
     cake_compile_options(${name} -O2)

@@ -1,4 +1,5 @@
 cake_add_library(CakeCAPI MLIR
+  Compiler.cpp
   Opt.cpp
   Session.cpp
   LINK

@@ -4,4 +4,5 @@ cake_add_library(CakeRegistration MLIR
   LINK
   CakeDialect
   CakeHardwareDialect
+  CakePipelines
 )

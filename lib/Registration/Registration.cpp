@@ -3,6 +3,7 @@
 #include "cake/Registration/Registration.h"
 
 #include "Upstream.h"
+#include "cake/Conversion/Passes.h"
 #include "cake/Dialect/Cake/Cake.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Dialect/Pipeline/Pipeline.h"
@@ -22,4 +23,4 @@ void cake::registerDialects(DialectRegistry &registry) {
   registerBackEndDialects(registry);
 }
 
-void cake::registerPasses() {}
+void cake::registerPasses() { registerConversionPasses(); }

@@ -38,6 +38,7 @@ template <typename Call> auto withoutGil(Call call) {
 
 // One for each topic of the C API.
 void bindSupport(py::module_ &module);
+void bindCompiler(py::module_ &module);
 
 } // namespace cake::python
 

@@ -29,6 +29,7 @@ endif()
 find_package(pybind11 CONFIG REQUIRED)
 
 Python_add_library(_cake MODULE WITH_SOABI
+  Compiler.cpp
   Module.cpp
   Support.cpp
 )

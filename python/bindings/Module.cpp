@@ -6,4 +6,5 @@ PYBIND11_MODULE(_cake, module) {
   using namespace cake::python;
   module.doc() = "A thin layer over CAKE's C API.";
   bindSupport(module);
+  bindCompiler(module);
 }

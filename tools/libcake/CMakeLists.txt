@@ -15,7 +15,9 @@ cmake_path(GET CAKE_LLD PARENT_PATH lld_folder)
 add_library(CakeShared SHARED Random.c)
 get_property(archives GLOBAL PROPERTY CAKE_ARCHIVES)
 foreach(archive ${archives})
-  target_sources(CakeShared PRIVATE $<TARGET_OBJECTS:${archive}>)
+  target_sources(CakeShared PRIVATE
+    $<FILTER:$<TARGET_OBJECTS:${archive}>,INCLUDE,\\.o$>)
+  add_dependencies(CakeShared ${archive})
 endforeach()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(CakeShared PROPERTIES

@@ -1,0 +1,69 @@
+//===- Passes.h - From derived kernels to NVVM and PTX --------------------===//
+
+#ifndef CAKE_CONVERSION_PASSES_H
+#define CAKE_CONVERSION_PASSES_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <memory>
+#include <string>
+
+namespace mlir {
+class OpPassManager;
+class Pass;
+} // namespace mlir
+
+namespace cake {
+
+// The back end leaves its results as attributes of the module.
+
+/// Arrays of the JSON of each `plan::Kernel` and each `plan::Program`.
+constexpr llvm::StringLiteral kKernelPlansAttr = "cake_hw.kernel_plans";
+constexpr llvm::StringLiteral kProgramPlansAttr = "cake_hw.program_plans";
+/// An array of dictionaries with a `kind`, a `kernel` and a `location`. Entry
+/// `i` describes the watchdog's site `i + 1`.
+constexpr llvm::StringLiteral kWatchdogSitesAttr = "cake_hw.watchdog_sites";
+/// The text of all kernels.
+constexpr llvm::StringLiteral kPtxAttr = "cake_hw.ptx";
+constexpr llvm::StringLiteral kLlvmIrAttr = "cake_hw.llvm_ir";
+
+/// Marks the functions and globals that the conversion made, and names the
+/// target that they are for.
+constexpr llvm::StringLiteral kTargetAttr = "cake_hw.target";
+
+struct NVVMOptions {
+  /// Bounds every wait and every loop.
+  bool watchdog = false;
+  unsigned watchdogMilliseconds = 2000;
+};
+
+struct PTXOptions {
+  /// Adds `.loc` directives, and changes no instruction.
+  bool lineInfo = false;
+  /// Stops at optimised LLVM IR.
+  bool llvmIr = false;
+  /// Where to write the text too, if anywhere. "-" is standard output.
+  std::string file;
+};
+
+/// Replaces each `cake_hw.kernel` with an `llvm.func`.
+std::unique_ptr<mlir::Pass>
+createConvertCakeToNVVMPass(const NVVMOptions &options = {});
+
+/// Replaces those functions with their PTX.
+std::unique_ptr<mlir::Pass>
+createConvertNVVMToPTXPass(const PTXOptions &options = {});
+
+/// Derives, checks and converts. `passes` is anchored on a module.
+void buildLowerToNVVMPipeline(mlir::OpPassManager &passes,
+                              const NVVMOptions &options = {});
+void buildLowerToPTXPipeline(mlir::OpPassManager &passes,
+                             const NVVMOptions &nvvm = {},
+                             const PTXOptions &ptx = {});
+
+/// Registers the two passes and the two pipelines.
+void registerConversionPasses();
+
+} // namespace cake
+
+#endif // CAKE_CONVERSION_PASSES_H

@@ -1,0 +1,131 @@
+//===- Floats.cpp - Floating-point arithmetic -----------------------------===//
+//
+// No fast-math flag reaches LLVM, so nothing is contracted or reordered.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlir;
+using namespace cake::nvvm;
+
+static Value widen(Emitter &e, Value value) {
+  Type f32 = e.getF32Type();
+  if (value.getType() == f32)
+    return value;
+  // Each half of a word of bf16 takes one instruction this way; `cvt` takes two
+  // for the upper half.
+  auto half = value.getDefiningOp<LLVM::ExtractElementOp>();
+  if (!half || !value.getType().isBF16() ||
+      half.getVector().getType().getNumElements() != 2)
+    return LLVM::FPExtOp::create(e, f32, value);
+  Value word = LLVM::BitcastOp::create(e, e.getI32Type(), half.getVector());
+  constexpr int64_t kHalfBits = 16;
+  Value bits;
+  if (matchPattern(half.getPosition(), m_Zero()))
+    bits = LLVM::ShlOp::create(e, word, e.i32(kHalfBits));
+  else
+    bits = LLVM::AndOp::create(e, word, e.i32(-(1 << kHalfBits)));
+  return LLVM::BitcastOp::create(e, f32, bits);
+}
+
+static Value lowerExtend(Emitter &e, Operation *, ValueRange x) {
+  return widen(e, x[0]);
+}
+
+/// Computes an op on any float in f32, as `instruction(x * before) * after`.
+static Value approximate(Emitter &e, StringRef instruction, ValueRange x,
+                         float before = 1, float after = 1) {
+  auto scale = [&](Value value, float factor) -> Value {
+    if (factor == 1)
+      return value;
+    return LLVM::FMulOp::create(e, value,
+                                e.constant(e.getF32FloatAttr(factor)));
+  };
+  Values operands = llvm::map_to_vector(
+      x, [&](Value value) { return scale(widen(e, value), before); });
+  Assembly ptx(e);
+  std::string to = ptx.write(e.getF32Type());
+  std::string from = ptx.read(operands);
+  Value result = scale(
+      ptx.emitPure(instruction + ".f32 " + to + ", " + from + ";").front(),
+      after);
+  if (x[0].getType() == result.getType())
+    return result;
+  return LLVM::FPTruncOp::create(e, x[0].getType(), result);
+}
+
+static bool allows(Operation *op, arith::FastMathFlags flags) {
+  return bitEnumContainsAny(
+      cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),
+      flags);
+}
+
+static Value lowerDivide(Emitter &e, Operation *op, ValueRange x) {
+  if (!allows(op, arith::FastMathFlags::afn | arith::FastMathFlags::arcp))
+    return LLVM::FDivOp::create(e, x[0], x[1]);
+  if (matchPattern(x[0], m_OneFloat()))
+    return approximate(e, "rcp.approx.ftz", x[1]);
+  return approximate(e, "div.approx.ftz", x);
+}
+
+static Value lowerSqrt(Emitter &e, Operation *op, ValueRange x) {
+  if (allows(op, arith::FastMathFlags::afn))
+    return approximate(e, "sqrt.approx.ftz", x);
+  return lowerAs<LLVM::SqrtOp>(e, op, x);
+}
+
+static Value lowerCompare(Emitter &e, Operation *op, ValueRange x) {
+  arith::CmpFPredicate predicate = cast<arith::CmpFOp>(op).getPredicate();
+  std::optional<LLVM::FCmpPredicate> same =
+      LLVM::symbolizeFCmpPredicate(stringifyEnum(predicate));
+  if (!same)
+    return e.constant(
+        e.getBoolAttr(predicate == arith::CmpFPredicate::AlwaysTrue));
+  return LLVM::FCmpOp::create(e, *same, x[0], x[1]);
+}
+
+template <typename Op>
+static void addApproximation(Lowerings &table, StringRef instruction,
+                             float before = 1, float after = 1) {
+  table.addElementwise<Op>([=](Emitter &e, Operation *, ValueRange x) {
+    return approximate(e, instruction, x, before, after);
+  });
+}
+
+void cake::nvvm::addFloatLowerings(Lowerings &table) {
+  table.addPairwise<arith::AddFOp>(lowerAs<LLVM::FAddOp>);
+  table.addPairwise<arith::SubFOp>(lowerAs<LLVM::FSubOp>);
+  table.addPairwise<arith::MulFOp>(lowerAs<LLVM::FMulOp>);
+  table.addPairwise<arith::NegFOp>(lowerAs<LLVM::FNegOp>);
+  table.addPairwise<arith::MinNumFOp>(lowerAs<LLVM::MinNumOp>);
+  table.addPairwise<arith::MaxNumFOp>(lowerAs<LLVM::MaxNumOp>);
+  table.addPairwise<arith::MinimumFOp>(lowerAs<LLVM::MinimumOp>);
+  table.addPairwise<arith::MaximumFOp>(lowerAs<LLVM::MaximumOp>);
+  table.addPairwise<math::AbsFOp>(lowerAs<LLVM::FAbsOp>);
+  table.addPairwise<math::FmaOp>(lowerAs<LLVM::FMAOp>);
+  table.addElementwise<arith::DivFOp>(lowerDivide);
+  table.addElementwise<arith::CmpFOp>(lowerCompare);
+  table.addElementwise<arith::ExtFOp>(lowerExtend);
+  table.addElementwise<arith::TruncFOp>(lowerAsCast<LLVM::FPTruncOp>);
+  table.addElementwise<arith::SIToFPOp>(lowerAsCast<LLVM::SIToFPOp>);
+  table.addElementwise<arith::UIToFPOp>(lowerAsCast<LLVM::UIToFPOp>);
+  table.addElementwise<arith::FPToSIOp>(lowerAsCast<LLVM::FPToSIOp>);
+  table.addElementwise<arith::FPToUIOp>(lowerAsCast<LLVM::FPToUIOp>);
+  table.addElementwise<math::CopySignOp>(lowerAs<LLVM::CopySignOp>);
+  table.addElementwise<math::FloorOp>(lowerAs<LLVM::FFloorOp>);
+  table.addElementwise<math::CeilOp>(lowerAs<LLVM::FCeilOp>);
+  table.addElementwise<math::RoundEvenOp>(lowerAs<LLVM::RoundEvenOp>);
+  table.addElementwise<math::SqrtOp>(lowerSqrt);
+  addApproximation<math::RsqrtOp>(table, "rsqrt.approx.ftz");
+  addApproximation<math::Exp2Op>(table, "ex2.approx.ftz");
+  addApproximation<math::ExpOp>(table, "ex2.approx.ftz", llvm::numbers::log2ef);
+  addApproximation<math::Log2Op>(table, "lg2.approx.ftz");
+  addApproximation<math::LogOp>(table, "lg2.approx.ftz", 1,
+                                llvm::numbers::ln2f);
+  addApproximation<math::TanhOp>(table, "tanh.approx");
+  addApproximation<math::SinOp>(table, "sin.approx.ftz");
+  addApproximation<math::CosOp>(table, "cos.approx.ftz");
+}

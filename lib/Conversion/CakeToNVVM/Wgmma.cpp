@@ -1,0 +1,95 @@
+//===- Wgmma.cpp - Warpgroup matrix products ------------------------------===//
+//
+// The product is assembly, because NVVM's op takes neither A in registers nor a
+// run-time choice to accumulate.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emitter.h"
+
+using namespace mlir;
+using namespace cake;
+using namespace cake::nvvm;
+
+/// A descriptor starts with bits 4 to 17 of an address.
+static constexpr int64_t kAddressShift = 4;
+static constexpr int64_t kAddressMask = 0x3FFF;
+
+/// Adds the allocation's base. The sum stays within the address field, so the
+/// upper word is left alone, and is usually a constant.
+static Values rebase(Emitter &e, Value descriptor) {
+  Value base =
+      LLVM::AndOp::create(e,
+                          LLVM::LShrOp::create(e, e.getSharedAddress(e.i32(0)),
+                                               e.i32(kAddressShift)),
+                          e.i32(kAddressMask));
+  Value low = LLVM::TruncOp::create(e, e.getI32Type(), descriptor);
+  Value high = LLVM::TruncOp::create(
+      e, e.getI32Type(),
+      LLVM::LShrOp::create(e, descriptor,
+                           e.constant(e.getI64Type(), kWordBits)));
+  return {LLVM::AddOp::create(e, low, base), high};
+}
+
+static void lowerProduct(Emitter &e, hw::WgmmaOp op) {
+  Assembly ptx(e);
+  std::string accumulator = ptx.update(e.getElements(op.getAccumulator()));
+  std::string setup;
+  auto describe = [&](const std::string &name, Value descriptor) {
+    setup += ".reg .b64 " + name + "; mov.b64 " + name + ", {" +
+             ptx.read(rebase(e, e.get(descriptor))) + "}; ";
+    return name;
+  };
+  bool inRegisters = isa<VectorType>(op.getA().getType());
+  std::string a = inRegisters ? "{" + ptx.read(e.getElements(op.getA())) + "}"
+                              : describe("a", op.getA());
+  std::string b = describe("b", op.getB());
+  Value flag = e.get(op.getAccumulate());
+  std::string accumulate = matchPattern(flag, m_One())    ? "1"
+                           : matchPattern(flag, m_Zero()) ? "0"
+                                                          : ptx.read(flag);
+  std::string transposed = op.getBTransposed() ? "1" : "0";
+  if (!inRegisters)
+    transposed.insert(0, op.getATransposed() ? "1, " : "0, ");
+  StringRef element = op.getElement().isF16() ? "f16" : "bf16";
+  e.bind(op, ptx.emit(llvm::formatv(
+                 "{{ {0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
+                 "{{{3}}, {4}, {5}, {6}, 1, 1, {7}; }",
+                 setup, 2 * op.getType().getRegisters(), element, accumulator,
+                 a, b, accumulate, transposed)));
+}
+
+static void lowerHold(Emitter &e, hw::WgmmaHoldOp op) {
+  if (op.getValue()) {
+    e.bind(op, e.pin(e.getElements(op.getValue())));
+    return;
+  }
+  Assembly ptx(e);
+  ptx.write(e.getF32Type(), op.getType().getRegisters());
+  e.bind(op, ptx.emit(""));
+}
+
+static void lowerTake(Emitter &e, hw::WgmmaTakeOp op) {
+  e.bind(op, e.pin(e.getElements(op.getValue())));
+}
+
+static void lowerFence(Emitter &e, hw::WgmmaFenceOp) {
+  NVVM::WgmmaFenceAlignedOp::create(e);
+}
+
+static void lowerCommit(Emitter &e, hw::WgmmaCommitOp) {
+  NVVM::WgmmaGroupSyncAlignedOp::create(e);
+}
+
+static void lowerWait(Emitter &e, hw::WgmmaWaitOp op) {
+  NVVM::WgmmaWaitGroupSyncOp::create(e, op.getPending());
+}
+
+void cake::nvvm::addWgmmaLowerings(Lowerings &table) {
+  table.add<hw::WgmmaHoldOp>(lowerHold);
+  table.add<hw::WgmmaFenceOp>(lowerFence);
+  table.add<hw::WgmmaOp>(lowerProduct);
+  table.add<hw::WgmmaCommitOp>(lowerCommit);
+  table.add<hw::WgmmaWaitOp>(lowerWait);
+  table.add<hw::WgmmaTakeOp>(lowerTake);
+}
