@@ -39,6 +39,7 @@ template <typename Call> auto withoutGil(Call call) {
 // One for each topic of the C API.
 void bindSupport(py::module_ &module);
 void bindCompiler(py::module_ &module);
+void bindCheck(py::module_ &module);
 
 } // namespace cake::python
 

@@ -1,0 +1,38 @@
+//===- Check.h - Checks over a kernel's whole domain ----------------------===//
+//
+// These change no IR and emit no diagnostic: they add to a report. They return
+// an error only when the options do not fit the module.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CAKE_ANALYSIS_CHECK_H
+#define CAKE_ANALYSIS_CHECK_H
+
+#include "cake/Analysis/Report.h"
+
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
+
+namespace cake::analysis {
+
+struct CheckOptions {
+  /// The sizes to fix. The others range over their declared domains.
+  Shape shape;
+  /// The most warp instructions that one case may run.
+  uint64_t budget = 20'000'000;
+};
+
+/// Picks cases for each kernel and program of `derived`, and runs them on the
+/// machine.
+llvm::Error checkMachine(mlir::ModuleOp derived, const CheckOptions &options,
+                         Report &report);
+
+/// Runs `plan`, the plan of `derived`, on `values`, which hold real data.
+llvm::Error simulate(mlir::ModuleOp derived, const plan::Plan &plan,
+                     llvm::ArrayRef<plan::Value> values,
+                     machine::Options options, Report &report);
+
+} // namespace cake::analysis
+
+#endif // CAKE_ANALYSIS_CHECK_H

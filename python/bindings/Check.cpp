@@ -1,0 +1,72 @@
+//===- Check.cpp - Checking and simulating kernels ------------------------===//
+
+#include "cake-c/Check.h"
+#include "Bindings.h"
+
+#include <pybind11/stl.h>
+
+using namespace cake::python;
+
+namespace {
+/// The dtype, address, writability, shape and element strides of an array.
+using Array = std::tuple<std::string, uintptr_t, bool, std::vector<int64_t>,
+                         std::vector<int64_t>>;
+using Argument = std::variant<int64_t, double, Array>;
+} // namespace
+
+static CakeHostValue toHostValue(const Argument &argument) {
+  CakeHostValue value{};
+  if (const auto *integer = std::get_if<int64_t>(&argument)) {
+    value.kind = CakeHostInteger;
+    value.integer = *integer;
+  } else if (const auto *real = std::get_if<double>(&argument)) {
+    value.kind = CakeHostReal;
+    value.real = *real;
+  } else {
+    const auto &[dtype, address, writable, shape, strides] =
+        std::get<Array>(argument);
+    if (shape.size() != strides.size())
+      raise(CakeStatusUsage, "an array needs one stride for each dimension");
+    value.kind = CakeHostTensor;
+    value.dtype = ref(dtype);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    value.data = reinterpret_cast<void *>(address);
+    value.writable = writable;
+    value.rank = shape.size();
+    value.shape = shape.data();
+    value.strides = strides.data();
+  }
+  return value;
+}
+
+static std::string checkIr(const std::string &ir, const std::string &name,
+                           const std::string &options) {
+  CakeString report{};
+  check(withoutGil(
+      [&] { return cakeCheck(ref(ir), ref(name), ref(options), &report); }));
+  return take(report);
+}
+
+static std::string simulateIr(const std::string &ir, const std::string &name,
+                              const std::vector<Argument> &arguments,
+                              const std::string &options) {
+  std::vector<CakeHostValue> values;
+  values.reserve(arguments.size());
+  for (const Argument &argument : arguments)
+    values.push_back(toHostValue(argument));
+  CakeString report{};
+  check(withoutGil([&] {
+    return cakeSimulate(ref(ir), ref(name), values.data(), values.size(),
+                        ref(options), &report);
+  }));
+  return take(report);
+}
+
+void cake::python::bindCheck(py::module_ &module) {
+  module.def("check", &checkIr, py::arg("ir"), py::arg("name"),
+             py::arg("options"), "Runs all gates; returns a report's JSON.");
+  module.def("simulate", &simulateIr, py::arg("ir"), py::arg("name"),
+             py::arg("arguments"), py::arg("options"),
+             "Runs a module on host memory; returns a report's JSON.");
+  module.def("rules", [] { return take(cakeRules()); }, "The rules, as JSON.");
+}
