@@ -7,7 +7,8 @@ target_include_directories(CakeHeaders INTERFACE
   $<INSTALL_INTERFACE:include>)
 target_include_directories(CakeHeaders SYSTEM INTERFACE
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
-  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
+target_compile_features(CakeHeaders INTERFACE cxx_std_17)
 
 add_custom_target(CakeGenerated)
 

@@ -1,1 +1,5 @@
+set(has_plugin False)
+if(TARGET CakePlugin)
+  set(has_plugin True)
+endif()
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

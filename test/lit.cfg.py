@@ -30,6 +30,8 @@ if "ASAN_OPTIONS" in os.environ:
     config.environment["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"]
 if shutil.which("ptxas", path=search_path):
     config.available_features.add("ptxas")
+if Path(config.llvm_tools_dir, "mlir-opt").exists() and config.has_plugin:
+    config.available_features.add("plugin")
 
 config.substitutions += [
     ("%{source}", config.cake_source_dir),

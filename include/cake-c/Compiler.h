@@ -22,6 +22,7 @@ extern "C" {
 ///   findings        a list; `text` and `plan` are null if one is an error
 ///   text            the form that `emit` names
 ///   plan            the launch plan; null for "mlir"
+///   locations       each kernel's place in the source, by name
 ///   watchdog_sites  a list of {site, kind, kernel, location, notes}
 CAKE_API CakeStatus cakeLower(CakeStringRef ir, CakeStringRef name,
                               CakeStringRef options, CakeString *result);

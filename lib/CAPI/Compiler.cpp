@@ -129,6 +129,10 @@ static void lower(Session &session, ModuleOp module, const Options &options,
         << "needs a kernel, but the module has none";
     return;
   }
+  json::Object locations;
+  for (auto [op, kernel] :
+       llvm::zip_equal(module.getOps<hw::KernelOp>(), plan->kernels))
+    locations[kernel.name] = toJSON(getSourceLocation(op.getLoc()));
   if (options.form == Form::Derived) {
     result["text"] = printWithLocations(module);
   } else {
@@ -144,6 +148,7 @@ static void lower(Session &session, ModuleOp module, const Options &options,
     if (options.nvvm.watchdog)
       result["watchdog_sites"] = describeSites(module);
   }
+  result["locations"] = std::move(locations);
   result["plan"] = llvm::cantFail(json::parse(plan::toJson(*plan)));
 }
 
@@ -152,8 +157,10 @@ CakeStatus cakeLower(CakeStringRef ir, CakeStringRef name,
   llvm::Expected<Options> options = parseOptions(unwrap(optionsJson));
   if (!options)
     return {CakeStatusUsage, wrap(llvm::toString(options.takeError()))};
-  json::Object object{
-      {"text", nullptr}, {"plan", nullptr}, {"watchdog_sites", json::Array()}};
+  json::Object object{{"text", nullptr},
+                      {"plan", nullptr},
+                      {"locations", json::Object()},
+                      {"watchdog_sites", json::Array()}};
   Session session;
   if (OwningOpRef<ModuleOp> module = session.parse(unwrap(ir), unwrap(name)))
     lower(session, *module, *options, object);

@@ -8,13 +8,14 @@ cmake_minimum_required(VERSION 3.24)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 
 if(NOT TARGET CakeShared)
-  project(CakeBindings LANGUAGES CXX)
+  project(CakeBindings LANGUAGES C CXX)
   set(CAKE_LIBRARY ${root}python/cake/libcake.so CACHE FILEPATH
     "The library that the module calls")
   add_library(CakeShared SHARED IMPORTED)
   set_target_properties(CakeShared PROPERTIES
     IMPORTED_LOCATION ${CAKE_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${root}include)
+  add_subdirectory(${root}tools/cake-opt cake-opt)
 endif()
 if(NOT SKBUILD)
   set(CAKE_MODULE_DIR ${root}python/cake CACHE PATH
@@ -41,3 +42,13 @@ set_target_properties(_cake PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${CAKE_MODULE_DIR}"
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH $ORIGIN)
+
+# What a wheel holds beside the Python sources.
+install(TARGETS _cake cake-opt DESTINATION cake COMPONENT python)
+get_target_property(imported CakeShared IMPORTED)
+if(imported)
+  install(IMPORTED_RUNTIME_ARTIFACTS CakeShared DESTINATION cake
+    COMPONENT python)
+else()
+  install(TARGETS CakeShared DESTINATION cake COMPONENT python)
+endif()

@@ -9,8 +9,6 @@ separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")
 file(GLOB mlir_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a)
 list(FILTER mlir_archives EXCLUDE REGEX "Test|CAPI")
 find_library(CAKE_ZSTD_ARCHIVE libzstd.a REQUIRED)
-find_program(CAKE_LLD ld.lld HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-cmake_path(GET CAKE_LLD PARENT_PATH lld_folder)
 
 add_library(CakeShared SHARED Random.c)
 get_property(archives GLOBAL PROPERTY CAKE_ARCHIVES)
@@ -29,7 +27,7 @@ target_include_directories(CakeShared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
 # lld takes archives in any order.
-target_link_options(CakeShared PRIVATE -fuse-ld=lld -B${lld_folder}
+target_link_options(CakeShared PRIVATE ${CAKE_USE_LLD}
   LINKER:--version-script=${exports},--gc-sections,--no-undefined,--as-needed
   LINKER:--build-id=fast)
 target_link_libraries(CakeShared PRIVATE ${mlir_archives} ${llvm_archives}
