@@ -1,6 +1,7 @@
 add_subdirectory(Target)
 add_subdirectory(Findings)
 add_subdirectory(Plan)
+add_subdirectory(Runtime)
 add_subdirectory(Dialect)
 add_subdirectory(Conversion)
 add_subdirectory(Registration)

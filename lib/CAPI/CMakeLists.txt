@@ -7,9 +7,11 @@ cake_add_library(CakeCAPI MLIR
 )
 
 cake_add_library(CakeRuntimeCAPI
+  Operands.cpp
+  Runtime.cpp
   Support.cpp
   LINK
-  CakePlan
+  CakeRuntime
 )
 target_compile_definitions(CakeRuntimeCAPI PRIVATE
   CAKE_VERSION="${PROJECT_VERSION}")

@@ -19,7 +19,7 @@ CakeString cakeStringCreate(const char *data, size_t size) {
 
 void cakeStringDestroy(CakeString string) { std::free(string.data); }
 
-const char *cakeVersion(void) { return "0.1.0"; }
+const char *cakeVersion(void) { return CAKE_VERSION; }
 
 const char *cakeLlvmVersion(void) { return LLVM_VERSION_STRING; }
 

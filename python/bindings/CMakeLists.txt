@@ -32,6 +32,8 @@ find_package(pybind11 CONFIG REQUIRED)
 Python_add_library(_cake MODULE WITH_SOABI
   Compiler.cpp
   Module.cpp
+  DLPack.cpp
+  Runtime.cpp
   Support.cpp
 )
 target_compile_features(_cake PRIVATE cxx_std_17)

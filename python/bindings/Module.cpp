@@ -7,4 +7,5 @@ PYBIND11_MODULE(_cake, module) {
   module.doc() = "A thin layer over CAKE's C API.";
   bindSupport(module);
   bindCompiler(module);
+  bindRuntime(module);
 }

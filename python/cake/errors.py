@@ -44,3 +44,7 @@ class KernelFaultError(DeviceError):
 
 class InternalError(CakeError):
     """CAKE itself is at fault. The message says how to repeat the failure."""
+
+
+class UndecidedWarning(UserWarning):
+    """A kernel was compiled although the checker could not follow it."""

@@ -1,0 +1,181 @@
+"""`compile` and `emit`: gates, lowering, the assembler and the cache, put together."""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from cake import _cake
+from cake.compiler import cache
+from cake.compiler.compiled import Compiled
+from cake.compiler.ptxas import AssemblyError, Ptxas, find_ptxas, read_findings, read_resources
+from cake.compiler.source import Source, source_of
+from cake.errors import CompileError, DeviceError, InternalError, UndecidedWarning, UsageError
+from cake.findings import Finding, Location, Report
+
+if TYPE_CHECKING:
+    from cake.lang import Definition
+
+TextKind = Literal["mlir", "derived", "nvvm", "llvm", "ptx"]
+KINDS = ("mlir", "derived", "nvvm", "llvm", "ptx", "cubin")
+
+Record = dict[str, Any]
+
+
+def _internal_error(source: Source, cause: str, ptx: str | None = None) -> InternalError:
+    """Leaves what repeats the failure in `cake-repro/`."""
+    path = Path("cake-repro", cache.make_key(source.text)[:12] + ".mlir")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(source.text, encoding="utf-8")
+        advice = f"repeat with: cake-opt {path} --cake-lower-to-ptx"
+        if ptx is not None:
+            path.with_suffix(".ptx").write_text(ptx, encoding="utf-8")
+            advice = f"the PTX is {path.with_suffix('.ptx')}; repeat with: cake build {path}"
+            advice += " --emit cubin -o /dev/null"
+    except OSError as error:
+        advice = f"could not write the reproducer {path}: {error.strerror}"
+    return InternalError(f"CAKE failed, through no fault of the kernel: {cause}\n{advice}")
+
+
+def _options(watchdog: bool, watchdog_ms: int | None, line_info: bool) -> Record:
+    options: Record = {"watchdog": bool(watchdog), "line_info": bool(line_info)}
+    if watchdog_ms is not None:
+        if not isinstance(watchdog_ms, int):
+            raise UsageError(f"`watchdog_ms` needs an integer, but got {watchdog_ms!r}")
+        options["watchdog_ms"] = watchdog_ms
+    return options
+
+
+def _lower(source: Source, kind: str, options: Record) -> Record:
+    result: Record = json.loads(
+        _cake.lower(source.text, source.name, json.dumps({"emit": kind, **options}))
+    )
+    if result["text"] is None:
+        findings = [Finding.from_json(finding) for finding in result["findings"]]
+        if any(finding.severity == "error" for finding in findings):
+            raise CompileError(findings)
+        raise _internal_error(source, "lowering gave neither code nor an error")
+    return result
+
+
+def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
+    kernels = lowered["plan"]["kernels"]
+    try:
+        cubin, report = ptxas.assemble(lowered["text"], kernels[0]["target"])
+        resources = {
+            kernel["name"]: read_resources(report, kernel["name"], kernel.get("shared", 0))
+            for kernel in kernels
+        }
+    except AssemblyError as error:
+        cause = re.sub(r"\s+", " ", str(error))[:500]
+        raise _internal_error(source, cause, lowered["text"]) from None
+    places = {name: Location.from_json(at) for name, at in lowered.get("locations", {}).items()}
+    hints = [finding.to_json() for finding in read_findings(report, resources, places)]
+    record = {
+        "plan": lowered["plan"],
+        "ptx": lowered["text"],
+        "watchdog_sites": lowered["watchdog_sites"],
+        "findings": lowered["findings"] + hints,
+        "resources": {name: asdict(used) for name, used in resources.items()},
+    }
+    return record, cubin
+
+
+def _run_gates(source: Source) -> Report:
+    from cake.compiler.check import check_ir
+
+    return check_ir(source.text, source.name, {}, None)
+
+
+def _build(source: Source, options: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
+    """Lowers and assembles while another thread runs the gates, whose errors come first."""
+    with ThreadPoolExecutor(1) as pool:
+        gates = pool.submit(_run_gates, source)
+
+        def pass_gates() -> Report:
+            if (report := gates.result()).errors:
+                raise CompileError(report.findings) from None
+            return report
+
+        try:
+            record, cubin = _assemble(source, _lower(source, "ptx", options), ptxas)
+        except (CompileError, InternalError):
+            pass_gates()
+            raise
+        findings = [finding.to_json() for finding in pass_gates().findings]
+    record["findings"] = findings + [f for f in record["findings"] if f not in findings]
+    return record, cubin
+
+
+def compile(
+    source: Definition | Source | str,
+    /,
+    *,
+    watchdog: bool = False,
+    watchdog_ms: int | None = None,
+    line_info: bool = False,
+    **parameters: Any,
+) -> Compiled:
+    """Checks a kernel or a program and compiles it. It needs ptxas, but no GPU.
+
+    An error of the gates raises `CompileError`. A `watchdog` build traps when a wait or a loop
+    outlasts `watchdog_ms`, and reports its line. `line_info` lets profilers show source lines.
+    `parameters` are the definition's compile-time parameters, and `target`.
+    """
+    ir = source_of(source, parameters)
+    options = _options(watchdog, watchdog_ms, line_info)
+    try:
+        ptxas = find_ptxas()
+    except DeviceError:
+        if (report := _run_gates(ir)).errors:
+            raise CompileError(report.findings) from None
+        raise
+    key = cache.make_key(ir.text, ir.name, options, _cake.version, _cake.build_id, ptxas.version)
+    entry = cache.load(key) if _cake.build_id else None
+    cached = entry is not None
+    if entry is None:
+        entry = _build(ir, options, ptxas)
+        cache.store(key, *entry)
+    compiled = Compiled(*entry, cached=cached)
+    for finding in compiled.findings:
+        if finding.rule == "undecided":
+            warnings.warn(finding.render(source=False), UndecidedWarning, stacklevel=2)
+    return compiled
+
+
+@overload
+def emit(source: Definition | Source | str, kind: TextKind, /, **parameters: Any) -> str: ...
+@overload
+def emit(
+    source: Definition | Source | str, kind: Literal["cubin"], /, **parameters: Any
+) -> bytes: ...
+@overload
+def emit(source: Definition | Source | str, kind: str, /, **parameters: Any) -> str | bytes: ...
+def emit(
+    source: Definition | Source | str,
+    kind: str,
+    /,
+    *,
+    watchdog: bool = False,
+    watchdog_ms: int | None = None,
+    line_info: bool = False,
+    **parameters: Any,
+) -> str | bytes:
+    """One form of a kernel: `mlir`, `derived`, `nvvm`, `llvm`, `ptx` or `cubin`.
+
+    It verifies the ops but does not run the gates, so it can show the code of a faulty kernel.
+    The options are those of `compile`.
+    """
+    if kind not in KINDS:
+        raise UsageError(f"can emit {', '.join(KINDS)}, but not {kind!r}")
+    ir = source_of(source, parameters)
+    options = _options(watchdog, watchdog_ms, line_info)
+    if kind == "cubin":
+        return _assemble(ir, _lower(ir, "ptx", options), find_ptxas())[1]
+    return str(_lower(ir, kind, options)["text"])

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import pytest
+
+from cake.runtime import toolkit
+
+
+def test_the_declarations_agree_with_nvidias_headers(cxx):
+    needed = ("cuda.h", "cupti.h", "builtin_types.h", "crt/host_defines.h")
+    for root in toolkit.named_roots() + toolkit.usual_roots():
+        if all((root / "include" / header).exists() for header in needed):
+            # The assertions are static: the compiler's failure is the test's.
+            cxx("-fsyntax-only", "-I", root / "include", Path(__file__).with_name("CheckAbi.cpp"))
+            return
+    pytest.skip("needs the headers of the driver and of CUPTI")
