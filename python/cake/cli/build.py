@@ -2,11 +2,14 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import cake
 from cake.cli.options import Status, add_kernel, kernel_of
-from cake.errors import UsageError
+from cake.errors import CompileError, UsageError
+from cake.findings import Finding
+from cake.harness.worker import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,16 +31,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> Status:
     kernel = kernel_of(args)
-    ir = kernel.ir(args.shape, args.settings)
+    if unknown := kernel.sizes(args.shape):
+        progress(f"{', '.join(unknown)}: no compile-time parameter, so the build does not change")
+    source = kernel.named_ir(args.shape, args.settings)
     output: Path | None = args.output
+    findings: Sequence[Finding] = ()
     if args.emit == "cubin":
-        compiled = cake.compile(ir)
-        for finding in compiled.findings:
-            print(finding, file=sys.stderr)
-        content = compiled.cubin
+        compiled = cake.compile(source)
+        findings, content = compiled.findings, compiled.cubin
         output = output or Path(f"{kernel.name}.cubin")
     else:
-        content = cake.emit(ir, args.emit).encode()
+        # The first two forms are there to be read, a faulty kernel's too.
+        if args.emit not in ("mlir", "derived"):
+            report = cake.check(source)
+            if report.errors:
+                raise CompileError(report.findings)
+            findings = report.findings
+        content = str(cake.emit(source, args.emit)).encode()
+    for finding in findings:
+        print(finding, file=sys.stderr)
     if output is None:
         sys.stdout.write(content.decode())
         return Status.OK
@@ -45,5 +57,5 @@ def main(args: argparse.Namespace) -> Status:
         output.write_bytes(content)
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}") from None
-    print(f"wrote {output} ({len(content)} bytes)", file=sys.stderr)
+    progress(f"wrote {output} ({len(content)} bytes)")
     return Status.OK

@@ -13,6 +13,9 @@ from cake.errors import CakeError, CompileError
 COMMANDS = (
     "list",
     "build",
+    "run",
+    "bench",
+    "doctor",
 )
 
 
@@ -36,7 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def report_error(error: Exception, as_json: bool) -> None:
-    findings = error.findings if isinstance(error, CompileError) else []
+    findings = error.findings if isinstance(error, CompileError) else ()
     print(error if findings else f"cake: error: {error}", file=sys.stderr)
     if as_json:
         print_json({"error": str(error), "findings": [finding.to_json() for finding in findings]})
@@ -53,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Status.USAGE
     except (CakeError, OSError) as error:
         report_error(error, getattr(args, "json", False))
-        return Status.FAULT if isinstance(error, CompileError) else Status.USAGE
+        return error.exit_status if isinstance(error, CakeError) else Status.USAGE
     except KeyboardInterrupt:
         return 130
     return status

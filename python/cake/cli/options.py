@@ -62,14 +62,14 @@ def parse_shape(text: str) -> dict[str, int]:
 
 
 def parse_count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"needs a whole number, but got `{text}`")
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"needs a whole number below 2^31, but got `{text}`")
     return int(text)
 
 
 def parse_positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"needs a whole number above 0, but got `{text}`")
+    if not text.isdecimal() or not 0 < int(text) <= 10**6:
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 10^6, but got `{text}`")
     return int(text)
 
 
@@ -111,6 +111,29 @@ def add_kernel(parser: argparse.ArgumentParser) -> None:
         default={},
         metavar="NAME=VALUE",
         help="compile-time parameters",
+    )
+
+
+def add_trial(parser: argparse.ArgumentParser) -> None:
+    """Adds the options of the commands that run a kernel against its contract."""
+    parser.add_argument(
+        "--contract",
+        metavar="FILE",
+        help="a contract's file or a corpus workload (default: NAME_contract.py beside the kernel)",
+    )
+    parser.add_argument("--seed", type=parse_count, help="of the inputs (default: a fresh one)")
+    parser.add_argument(
+        "--timeout",
+        type=parse_positive,
+        default=20,
+        metavar="SECONDS",
+        help="how long a kernel may keep the GPU before it counts as hung (default: 20)",
+    )
+    parser.add_argument(
+        "--no-watchdog",
+        dest="watchdog",
+        action="store_false",
+        help="do not run the watchdog build before the real one",
     )
 
 

@@ -1,1 +1,25 @@
 """Contracts, and running and timing kernels against them."""
+
+from cake.harness.contract import (
+    Bandwidth,
+    Baseline,
+    Case,
+    Contract,
+    InOutput,
+    Input,
+    Output,
+    Scalar,
+    Tolerance,
+)
+
+__all__ = [
+    "Bandwidth",
+    "Baseline",
+    "Case",
+    "Contract",
+    "InOutput",
+    "Input",
+    "Output",
+    "Scalar",
+    "Tolerance",
+]

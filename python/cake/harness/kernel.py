@@ -1,12 +1,14 @@
 """Resolves what a command line calls KERNEL: a corpus name, `file.py[::name]` or `file.mlir`."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cake
+from cake.compiler import Source
 from cake.errors import UsageError
 from cake.harness import corpus
 from cake.harness.loading import load_module, read_text
@@ -22,8 +24,16 @@ class Kernel:
     name: str
     path: Path
     source: "Definition | str"
-    # None for IR text, which states its own.
-    target: str | None
+    # What a definition is compiled for in place of its own target.
+    chosen_target: str | None = None
+
+    @property
+    def target(self) -> str | None:
+        """None for IR text that states none."""
+        if isinstance(self.source, str):
+            return _search(r'"(sm_\w+)"', self.source)
+        chosen = self.chosen_target or self.source.target
+        return chosen or _search(r'"(sm_\w+)"', self.source.ir())
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -48,7 +58,18 @@ class Kernel:
             chosen[name] = _convert(name, value, self.parameters[name])
         if isinstance(self.source, str):
             return self.source
-        return self.source.ir(self.target, **chosen)
+        return self.source.ir(self.chosen_target, **chosen)
+
+    def named_ir(self, shape: Mapping[str, int], settings: Mapping[str, Any]) -> Source:
+        """`ir`, with the name that findings give for a place in the text itself."""
+        name = str(self.path) if isinstance(self.source, str) else f"{self.name}.mlir"
+        return Source(self.ir(shape, settings), name)
+
+
+def _search(pattern: str, ir: str) -> str | None:
+    """Reads one name from IR that may not even parse, outside its comment lines."""
+    match = re.search(pattern, re.sub(r"^[ \t]*//.*", "", ir, flags=re.MULTILINE))
+    return match[1] if match else None
 
 
 def _convert(name: str, value: Any, default: Any) -> Any:
@@ -86,13 +107,15 @@ def _choose_definition(path: Path, name: str | None) -> "Definition":
 def load_kernel(path: Path, name: str | None = None, target: str | None = None) -> Kernel:
     if path.suffix == ".py":
         definition = _choose_definition(path, name)
-        return Kernel(definition.name, path, definition, target or definition.target)
+        return Kernel(definition.name, path, definition, target)
     if name is not None:
         raise UsageError(f"`::{name}` chooses a kernel in a .py file, but {path} is IR")
     text = read_text(path)
-    if target is not None and f'"{target}"' not in text:
-        raise UsageError(f"{path} is not IR for {target}, and IR keeps the target that it states")
-    return Kernel(path.stem, path, text, None)
+    entry = _search(r"cake\.program @(\w+)", text) or _search(r"cake\.kernel @(\w+)", text)
+    kernel = Kernel(entry or path.stem, path, text)
+    if target is not None and kernel.target not in (None, target):
+        raise UsageError(f"{path} is IR for {kernel.target}, and cannot be compiled for {target}")
+    return kernel
 
 
 def find_kernel(spec: str, target: str | None = None) -> Kernel:

@@ -1,0 +1,181 @@
+"""Run a kernel against its oracle, on a matching GPU if there is one, or else in the simulator."""
+
+import argparse
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cake.cli.options import Status, add_json, add_kernel, add_trial, kernel_of, print_json
+from cake.compiler import Source
+from cake.errors import CakeError, CompileError, DeviceError, UsageError
+from cake.harness import run
+from cake.harness.contract import format_entries, load_contract
+from cake.harness.kernel import Kernel
+from cake.harness.prepare import Build, build_all, find_contract, fresh_seed, make_instance
+from cake.harness.problem import Instance
+from cake.harness.run import Outcome
+from cake.harness.worker import KernelFailure, Worker, progress
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_kernel(parser)
+    parser.add_argument("--on", choices=("sim", "gpu"), help="where to run")
+    parser.add_argument(
+        "--cases",
+        action="store_true",
+        help="also run the contract's stress cases: tails, ties, extreme values",
+    )
+    parser.add_argument(
+        "--compare",
+        action="store_true",
+        help="run on the GPU and in the simulator, and demand that they agree",
+    )
+    add_trial(parser)
+    add_json(parser)
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    instance: Instance
+    # Or why the kernel has no IR for this case.
+    source: Source | CakeError
+
+
+def choose_gpu(args: argparse.Namespace, kernel: Kernel, worker: Worker) -> str | None:
+    """The GPU's name, or None for the simulator."""
+    if args.on == "sim":
+        if args.compare:
+            raise UsageError("--compare runs on the GPU too, so it cannot go with --on sim")
+        return None
+    try:
+        return worker.call(run.find_gpu, kernel.target).name
+    except DeviceError as error:
+        if args.on == "gpu" or args.compare:
+            raise
+        progress(f"using the simulator: {error}")
+        return None
+
+
+def plan_trials(args: argparse.Namespace, kernel: Kernel, path: Path, gpu: bool) -> list[Trial]:
+    contract = load_contract(path)
+    seed = fresh_seed() if args.seed is None else args.seed
+    shape = args.shape
+    sized = shape or contract.small.keys() & args.settings.keys()
+    if gpu and contract.shapes and run.has_torch() and not (sized or args.compare):
+        shape = contract.shapes[0]
+    instance = make_instance(path, shape, args.settings, seed)
+    trials = [Trial("random", instance, kernel.named_ir(instance.shape, args.settings))]
+    for position, case in enumerate(contract.cases if args.cases else ()):
+        if lacking := [name for name in case.settings if name not in kernel.parameters]:
+            progress(f"leaving out the case `{case.name}`: the kernel has no `{lacking[0]}`")
+            continue
+        settings = {k: v for k, v in args.settings.items() if k not in case.shape}
+        settings |= case.settings
+        instance = make_instance(path, case.shape, settings, seed, position)
+        try:
+            trials.append(Trial(case.name, instance, kernel.named_ir(instance.shape, settings)))
+        except CompileError as error:
+            trials.append(Trial(case.name, instance, error))
+    return trials
+
+
+def run_trial(
+    trial: Trial, build: Build | CakeError | None, compare: bool, worker: Worker
+) -> Outcome:
+    try:
+        if isinstance(trial.source, CakeError):
+            raise trial.source
+        if isinstance(build, CakeError):
+            raise build
+        if build is None:
+            return worker.call(run.run_in_simulator, trial.source, trial.instance)
+        if compare:
+            outcome = worker.call(run.run_on_both, trial.source, build, trial.instance)
+        else:
+            outcome = worker.call(run.run_on_gpu, build, trial.instance)
+        outcome.findings += build.release.findings
+    except CompileError as error:
+        return Outcome(findings=list(error.findings))
+    except KernelFailure as error:
+        return Outcome([str(error)])
+    except UsageError as error:
+        # The user chose the first trial's shape. The others are the contract's own.
+        if trial.instance.case is None:
+            raise
+        return Outcome([f"refused: {error}"])
+    return outcome
+
+
+def describe(outcome: Outcome) -> str:
+    if outcome.at_fault:
+        return "WRONG" if outcome.faults else "FAILED"
+    if outcome.undecided:
+        return "undecided"
+    if outcome.differing is None:
+        return "correct"
+    rounding = f"{outcome.differing} elements round differently" if outcome.differing else "exactly"
+    return f"correct, and the simulator agrees ({rounding})"
+
+
+def to_json(trial: Trial, outcome: Outcome) -> dict[str, Any]:
+    return {
+        "name": trial.name,
+        "shape": trial.instance.shape,
+        "correct": not (outcome.at_fault or outcome.undecided),
+        "faults": outcome.faults,
+        "findings": [finding.to_json() for finding in outcome.findings],
+        **({} if outcome.differing is None else {"differing": outcome.differing}),
+    }
+
+
+def main(args: argparse.Namespace) -> Status:
+    kernel = kernel_of(args)
+    contract_path = find_contract(kernel, args.contract)
+    outcomes: list[Outcome] = []
+    shown: set[str] = set()
+    with Worker(args.timeout) as worker:
+        gpu = choose_gpu(args, kernel, worker)
+        trials = plan_trials(args, kernel, contract_path, gpu is not None)
+        builds: dict[Source, Build | CakeError] = {}
+        if gpu:
+            progress(f"compiling {kernel.name}")
+            sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
+            builds = build_all(sources, args.watchdog)
+        where = f"on the GPU ({gpu})" if gpu else "in the simulator"
+        seed = trials[0].instance.seed
+        progress(f"running {kernel.name} {where}, with seed {seed}")
+        for trial in trials:
+            build = builds.get(trial.source) if isinstance(trial.source, Source) else None
+            outcomes.append(outcome := run_trial(trial, build, args.compare, worker))
+            for text in map(str, outcome.findings):
+                if text not in shown:
+                    print(text, file=sys.stderr)
+                    shown.add(text)
+            label = f"{kernel.name} {format_entries(trial.instance.shape)}"
+            label += f" ({trial.name})" if args.cases else ""
+            lines = [f"{label} {where}: {describe(outcome)}", *outcome.faults]
+            print("\n  ".join(lines), file=sys.stderr if args.json else sys.stdout, flush=True)
+
+    cases = [to_json(*pair) for pair in zip(trials, outcomes, strict=True)]
+    right = sum(case["correct"] for case in cases)
+    if args.json:
+        print_json(
+            {
+                "kernel": kernel.name,
+                "correct": right == len(cases),
+                "on": "gpu" if gpu else "sim",
+                "device": gpu,
+                "shape": trials[0].instance.shape,
+                "seed": seed,
+                "faults": [fault for case in cases for fault in case["faults"]],
+                "findings": [finding for case in cases for finding in case["findings"]],
+                "cases": cases,
+            }
+        )
+    elif args.cases:
+        print(f"{right} of {len(cases)} cases are correct")
+    if any(outcome.at_fault for outcome in outcomes):
+        return Status.FAULT
+    return Status.OK if right == len(cases) else Status.UNDECIDED

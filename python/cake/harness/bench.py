@@ -1,0 +1,150 @@
+"""Validates a build and times it beside its baseline. These functions run in a `Worker`."""
+
+import functools
+import importlib.metadata
+import random
+import statistics
+from dataclasses import dataclass, field
+
+from cake import runtime
+from cake.errors import DeviceError
+from cake.harness import baseline, roofline
+from cake.harness.arrays import TorchArrays
+from cake.harness.contract import Baseline, call_by_name, format_entries
+from cake.harness.prepare import Build
+from cake.harness.problem import POISON, Instance, Problem
+from cake.harness.run import TorchLaunch, find_gpu, validate
+from cake.harness.timing import Replay, Timer
+from cake.harness.worker import step
+
+_WARM_UP_ROUNDS = 3
+
+
+@dataclass
+class Measurement:
+    faults: list[str] = field(default_factory=list)
+    # One of each for every round. Empty after a fault.
+    times_us: list[float] = field(default_factory=list)
+    baseline_times_us: list[float] = field(default_factory=list)
+    floor_us: float | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the measurements of one instance have in common."""
+
+    versions: dict[str, str]
+    baseline_label: str | None = None
+    baseline_correct: bool | None = None
+    baseline_captured: bool = True
+
+
+@functools.cache
+def _timer() -> Timer:
+    return Timer(find_gpu(None))
+
+
+def warm_up() -> None:
+    """Does the slow part of starting, which can overlap with compiling."""
+    step("loading PyTorch and CUPTI")
+    _timer()
+
+
+def _versions(problem: Problem) -> dict[str, str]:
+    contract = problem.contract
+    versions = {
+        "driver": runtime.driver_version(),
+        "cupti": str(runtime.cupti_version()),
+        "torch": str(problem.arrays.xp.__version__),
+    }
+    packages = contract.baseline.packages if isinstance(contract.baseline, Baseline) else ()
+    for package in packages:
+        try:
+            versions[package] = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            versions[package] = "unknown"
+    return versions
+
+
+class _Bench:
+    """One problem in GPU memory, with its tuned baseline."""
+
+    def __init__(self, instance: Instance, known_label: str | None) -> None:
+        self.timer = _timer()
+        step(f"making inputs and running the oracle for {format_entries(instance.shape)}")
+        self.problem = problem = Problem(instance, TorchArrays(instance.seed))
+        self.setting = Setting(_versions(problem))
+        self.baseline: Replay | None = None
+        if problem.contract.baseline is not None:
+            tuned = baseline.tune(problem, self.timer, known_label)
+            self.baseline = tuned.replay
+            self.setting = Setting(
+                self.setting.versions, tuned.label, tuned.correct, tuned.replay.captured
+            )
+
+    def floor_us(self) -> float | None:
+        device, contract, instance = find_gpu(None), self.problem.contract, self.problem.instance
+        flops = call_by_name(contract.flops, instance.shape.__getitem__) if contract.flops else 0
+        size = contract.compulsory_bytes(instance.shape, instance.types)
+        return roofline.floor_us(device.name, device.l2_bytes, flops, size)
+
+    def _time(self, replay: Replay) -> float:
+        for buffer in self.problem.outputs:
+            if buffer.tensor.is_input:
+                buffer.reset()
+        return self.timer.time_us(replay)
+
+    def measure(self, build: Build, rounds: int) -> Measurement:
+        problem = self.problem
+        if faults := validate(build, problem):
+            return Measurement(faults)
+        result = Measurement(floor_us=self.floor_us())
+        step("timing the kernel", runs_kernel=True)
+        launch = TorchLaunch(build.release, problem)
+        candidate = self.timer.capture(launch)
+        if not candidate.captured:
+            raise DeviceError("the kernel's launch could not be captured in a CUDA graph")
+        checked_round = random.randrange(rounds)
+        for number in range(-_WARM_UP_ROUNDS, rounds):
+            step("timing the kernel", runs_kernel=True)
+            # The two sides take turns to go first.
+            for replay in (candidate, self.baseline)[:: 1 if number % 2 else -1]:
+                if replay is None:
+                    continue
+                checked = replay is candidate and number == checked_round
+                if checked:
+                    for memory in (launch.workspace, *(b.content for b in problem.outputs)):
+                        if memory is not None:
+                            memory[:] = POISON
+                time_us = self._time(replay)
+                if checked:
+                    outputs = problem.snapshot()
+                if number >= 0:
+                    times = result.times_us if replay is candidate else result.baseline_times_us
+                    times.append(time_us)
+        step("comparing with the oracle")
+        if faults := problem.output_faults(outputs) + problem.memory_faults():
+            return Measurement([f"in the timed loop, {fault}" for fault in faults])
+        median = statistics.median(result.times_us)
+        if result.floor_us is not None and median < result.floor_us:
+            return Measurement(
+                [f"{median:.1f} us is refused: the datasheet allows {result.floor_us:.1f} at best"]
+            )
+        return result
+
+
+_current: _Bench | None = None
+
+
+def prepare(instance: Instance, known_label: str | None) -> Setting:
+    """Makes `instance` the problem that `measure` uses, unless it already is."""
+    global _current
+    if _current is None or _current.problem.instance != instance:
+        _current = None
+        _current = _Bench(instance, known_label)
+    return _current.setting
+
+
+def measure(build: Build, rounds: int) -> Measurement:
+    assert _current is not None
+    return _current.measure(build, rounds)

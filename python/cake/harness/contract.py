@@ -1,0 +1,202 @@
+"""What a workload is: its arguments, its inputs, its right answer and what it is timed against.
+
+The functions in a contract take whichever of these they name as parameters: a size, an argument,
+`shape` (of the input being made), `random`, or `xp` (NumPy or PyTorch). Floating-point tensors
+reach them as float64 and integer ones as int64, so that one oracle serves the CPU and the GPU.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cake.errors import UsageError
+from cake.harness.loading import load_module
+from cake.runtime import numpy_dtype
+
+Shape = Mapping[str, int]
+Function = Callable[..., Any]
+
+
+def format_entries(entries: Mapping[str, Any]) -> str:
+    return ",".join(f"{name}={value}" for name, value in entries.items())
+
+
+def call_by_name(function: Function, lookup: Callable[[str], Any]) -> Any:
+    """Calls `function` with `lookup(name)` for each of its parameters that has no default."""
+    parameters = inspect.signature(function).parameters.values()
+    return function(**{p.name: lookup(p.name) for p in parameters if p.default is p.empty})
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Bounds each element's error by `relative * |reference| + absolute * RMS(reference)`.
+
+    With `per_row` the RMS is taken along the last dimension, so that large rows hide no small ones.
+    """
+
+    relative: float
+    absolute: float
+    per_row: bool = False
+
+    def __post_init__(self) -> None:
+        if min(self.relative, self.absolute) < 0 or not self.relative + self.absolute < 1:
+            raise UsageError(
+                "a tolerance needs two terms that are not negative and sum to less than 1, or an "
+                f"all-zero output would pass, but got {self.relative} and {self.absolute}"
+            )
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    # An element type, or a key of the contract's `types`.
+    dtype: str
+    dimensions: tuple[str | int, ...]
+    is_input: bool
+    is_output: bool
+    # Makes an input. The default is a standard normal distribution.
+    value: Function | None = None
+    # The default is exact for integers, and follows the element type for floats.
+    tolerance: Tolerance | None = None
+
+    def shape(self, sizes: Shape) -> tuple[int, ...]:
+        return tuple(sizes[d] if isinstance(d, str) else d for d in self.dimensions)
+
+
+def Input(name: str, dtype: str, *dimensions: str | int, value: Function | None = None) -> Tensor:
+    return Tensor(name, dtype, dimensions, is_input=True, is_output=False, value=value)
+
+
+def Output(
+    name: str, dtype: str, *dimensions: str | int, tolerance: Tolerance | None = None
+) -> Tensor:
+    return Tensor(name, dtype, dimensions, is_input=False, is_output=True, tolerance=tolerance)
+
+
+def InOutput(
+    name: str,
+    dtype: str,
+    *dimensions: str | int,
+    value: Function | None = None,
+    tolerance: Tolerance | None = None,
+) -> Tensor:
+    return Tensor(name, dtype, dimensions, True, True, value, tolerance)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    # A number, or a function that returns one.
+    value: int | float | Function
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test of correctness. `shape` and `inputs` replace the entries that they name."""
+
+    name: str
+    shape: Shape = field(default_factory=dict)
+    inputs: Mapping[str, Function | int | float] = field(default_factory=dict)
+    # Compile-time parameters, such as an entry of the contract's `types`.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A library to time beside the kernel.
+
+    `configurations` takes arguments by name, as PyTorch tensors of their declared types. It returns
+    a function that writes the outputs, or a dictionary of them by label: the fastest one counts.
+    """
+
+    name: str
+    configurations: Function
+    # Distributions whose versions are recorded with the result.
+    packages: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """The baseline that is a device copy which moves as many bytes as the arguments hold."""
+
+    name: str = "bandwidth"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    # In the kernel's order.
+    arguments: Sequence[Tensor | Scalar]
+    # Returns the right value of the output, or a dictionary of them by name. Where several
+    # answers are right, the value is a function from an output to the mask of its right elements.
+    oracle: Function
+    # Small enough to simulate. It also supplies the sizes that any other shape leaves out.
+    small: Shape
+    # The shapes to time.
+    shapes: Sequence[Shape] = ()
+    cases: Sequence[Case] = ()
+    # Element types that are compile-time parameters, with their defaults.
+    types: Mapping[str, str] = field(default_factory=dict)
+    baseline: Baseline | Bandwidth | None = None
+    # From sizes, the 16-bit matrix operations that any implementation must do.
+    flops: Function | None = None
+    # The architecture on which the shapes are meant to be timed.
+    target: str | None = None
+
+    def __post_init__(self) -> None:
+        for argument in self.arguments:
+            if not isinstance(argument, Tensor | Scalar):
+                raise UsageError(
+                    f"a contract's arguments are tensors and scalars, not {argument!r}"
+                )
+        names = [argument.name for argument in self.arguments]
+        if len(set(names)) != len(names):
+            raise UsageError(f"a contract's arguments need different names, but got {names}")
+        if not self.outputs:
+            raise UsageError("a contract needs at least one output")
+        for tensor in self.tensors:
+            numpy_dtype(self.types.get(tensor.dtype, tensor.dtype))
+            for size in tensor.dimensions:
+                if isinstance(size, str) and size not in self.small:
+                    raise UsageError(f"`{tensor.name}` has the size `{size}`, which `small` lacks")
+        for shape in (*self.shapes, *(case.shape for case in self.cases)):
+            self.complete(shape)
+        for case in self.cases:
+            if unknown := sorted(set(case.inputs) - set(names)):
+                raise UsageError(f"case `{case.name}` sets `{unknown[0]}`, which is no argument")
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [argument for argument in self.arguments if isinstance(argument, Tensor)]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.tensors if tensor.is_output]
+
+    def complete(self, shape: Shape) -> dict[str, int]:
+        """`shape`, with the sizes that it leaves out taken from `small`."""
+        if unknown := [name for name in shape if name not in self.small]:
+            known = ", ".join(self.small)
+            raise UsageError(f"the contract has no size `{unknown[0]}`; it has {known}")
+        return {**self.small, **shape}
+
+    def choose_types(self, settings: Mapping[str, Any]) -> dict[str, str]:
+        return {name: str(settings.get(name, default)) for name, default in self.types.items()}
+
+    def compulsory_bytes(self, shape: Shape, types: Mapping[str, str]) -> int:
+        """Each input read once, and each output written once."""
+        return sum(
+            math.prod(tensor.shape(shape))
+            * numpy_dtype(types.get(tensor.dtype, tensor.dtype)).itemsize
+            * (tensor.is_input + tensor.is_output)
+            for tensor in self.tensors
+        )
+
+
+def load_contract(path: Path) -> Contract:
+    contract = getattr(load_module(path), "contract", None)
+    if not isinstance(contract, Contract):
+        raise UsageError(f"{path} needs a variable `contract` that is a `cake.harness.Contract`")
+    return contract

@@ -1,0 +1,61 @@
+"""The rows that `cake bench` writes, and the statistics in them."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cake.errors import UsageError
+from cake.harness import corpus
+from cake.harness.loading import read_text
+
+Row = dict[str, Any]
+
+FORMAT = 1
+_RESAMPLES = 4000
+
+
+def speedup_interval(times: Sequence[float], baseline_times: Sequence[float]) -> list[float]:
+    """A bootstrap 95% interval of the ratio of medians. Whole rounds are resampled."""
+    picks = np.random.default_rng(0).integers(len(times), size=(_RESAMPLES, len(times)))
+    ours, theirs = (np.median(np.asarray(t)[picks], axis=1) for t in (times, baseline_times))
+    return [round(float(bound), 4) for bound in np.quantile(theirs / ours, [0.025, 0.975])]
+
+
+def default_path(device: str) -> Path:
+    """`h100.json` for `NVIDIA H100 80GB HBM3`."""
+    words = re.findall(r"[a-z0-9]+", device.lower())
+    card = next((word for word in words if re.search(r"\d", word)), "-".join(words))
+    return corpus.root() / "results" / f"{card}.json"
+
+
+def read(path: Path) -> list[Row]:
+    try:
+        rows = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path} is not JSON: {error}") from None
+    if not isinstance(rows, list) or not all(
+        isinstance(row, dict) and row.get("format") == FORMAT for row in rows
+    ):
+        raise UsageError(f"{path} needs to be a list of result rows in format {FORMAT}")
+    return rows
+
+
+def _key(row: Row) -> str:
+    return json.dumps(
+        [row.get(k) for k in ("workload", "kernel", "shape", "settings")], sort_keys=True
+    )
+
+
+def update(path: Path, rows: Sequence[Row]) -> None:
+    """Replaces the rows of the same kernel, shape and settings, and keeps the others."""
+    merged = {_key(row): row for row in (*(read(path) if path.exists() else ()), *rows)}
+    ordered = sorted(merged.values(), key=lambda row: row["workload"])
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(ordered, indent=2) + "\n")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,167 @@
+"""Runs one instance of a contract, in the simulator or on the GPU, and judges the result.
+
+These functions run in a `Worker`.
+"""
+
+import importlib.util
+from dataclasses import dataclass, field
+from typing import Any
+
+import cake
+from cake import runtime
+from cake.compiler import Compiled, Source
+from cake.errors import DeviceError
+from cake.findings import Finding
+from cake.harness.arrays import NumpyArrays, TorchArrays
+from cake.harness.compare import compare, default_tolerance
+from cake.harness.contract import Tolerance, call_by_name, load_contract
+from cake.harness.prepare import Build
+from cake.harness.problem import GUARD_BYTES, POISON, Instance, Problem
+from cake.harness.worker import step
+
+# Past these, the oracle on the CPU takes longer than importing PyTorch does.
+_CPU_BYTES = 64 << 20
+_CPU_FLOPS = 5e10
+
+
+@dataclass
+class Outcome:
+    # What is wrong with the result.
+    faults: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # Whether the simulator gave up before the end.
+    undecided: bool = False
+    # After a comparison, how many output elements the simulator and the GPU round differently.
+    differing: int | None = None
+
+    @property
+    def at_fault(self) -> bool:
+        return bool(self.faults) or any(f.severity == "error" for f in self.findings)
+
+
+def find_gpu(target: str | None) -> runtime.Device:
+    """The first visible GPU, which must run `target`."""
+    step("looking for a GPU")
+    devices = runtime.devices()
+    if not devices:
+        raise DeviceError("needs a GPU, but the driver shows none")
+    device = devices[0]
+    if target is not None and not device.runs(target):
+        raise DeviceError(
+            f"needs a GPU that runs {target}, but the {device.name} is sm_{device.capability}"
+        )
+    return device
+
+
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
+def _simulate(source: Source, problem: Problem) -> Outcome:
+    step("simulating")
+    problem.reset()
+    report = cake.simulate(source, *problem.arguments().values())
+    finished = report.verdict == "pass"
+    faults = problem.faults() if finished else []
+    return Outcome(faults, list(report.findings), undecided=report.verdict == "undecided")
+
+
+def run_in_simulator(source: Source, instance: Instance) -> Outcome:
+    step("running the oracle")
+    return _simulate(source, Problem(instance, NumpyArrays(instance.seed)))
+
+
+def _launch_from_host(compiled: Compiled, problem: Problem) -> None:
+    """Copies the problem's memory to the GPU, guard bands and all, runs, and copies it back."""
+    memory = {name: runtime.DeviceArray.from_numpy(b.memory) for name, b in problem.buffers.items()}
+    arguments = problem.arguments()
+    for name, buffer in problem.buffers.items():
+        arguments[name] = memory[name].view(buffer.dtype, buffer.shape, offset=GUARD_BYTES)
+    size = compiled.workspace_bytes(*arguments.values())
+    workspace = None
+    if size:
+        workspace = runtime.DeviceArray.from_numpy(problem.arrays.filled(size, POISON))
+    compiled(*arguments.values(), workspace=workspace)
+    runtime.synchronize()
+    for name, buffer in problem.buffers.items():
+        buffer.memory[:] = memory[name].numpy()
+
+
+class TorchLaunch:
+    """A call of `compiled` on a problem in GPU memory, on PyTorch's current stream."""
+
+    def __init__(self, compiled: Compiled, problem: Problem) -> None:
+        self._compiled = compiled
+        self._cuda = problem.arrays.xp.cuda
+        self._arguments = list(problem.arguments().values())
+        size = compiled.workspace_bytes(*self._arguments)
+        self.workspace: Any = problem.arrays.filled(size, POISON) if size else None
+
+    def __call__(self) -> None:
+        stream = self._cuda.current_stream().cuda_stream
+        self._compiled(*self._arguments, stream=stream, workspace=self.workspace)
+
+
+def validate(build: Build, problem: Problem) -> list[str]:
+    """Runs the watchdog build and then the real one. The outputs of the last run stay."""
+    for compiled in (build.watchdog, build.release):
+        if compiled is None:
+            continue
+        name = "the kernel" if compiled is build.release else "the watchdog build"
+        problem.reset()
+        step(f"running {name}", runs_kernel=True)
+        if isinstance(problem.arrays, TorchArrays):
+            launch = TorchLaunch(compiled, problem)
+            launch()
+            runtime.synchronize()
+        else:
+            _launch_from_host(compiled, problem)
+        step("comparing with the oracle")
+        if faults := problem.faults():
+            return faults
+    return []
+
+
+def _is_large(instance: Instance) -> bool:
+    contract = load_contract(instance.contract_path)
+    flops = call_by_name(contract.flops, instance.shape.__getitem__) if contract.flops else 0
+    size = contract.compulsory_bytes(instance.shape, instance.types)
+    return size > _CPU_BYTES or flops > _CPU_FLOPS
+
+
+def run_on_gpu(build: Build, instance: Instance) -> Outcome:
+    step("running the oracle")
+    arrays = TorchArrays if _is_large(instance) and has_torch() else NumpyArrays
+    return Outcome(validate(build, Problem(instance, arrays(instance.seed))))
+
+
+def run_on_both(source: Source, build: Build, instance: Instance) -> Outcome:
+    """Also demands that the two agree: integers exactly, and floats up to rounding."""
+    step("running the oracle")
+    problem = Problem(instance, NumpyArrays(instance.seed))
+    gpu_faults = validate(build, problem)
+    on_gpu = problem.snapshot()
+    outcome = _simulate(source, problem)
+    comparable = not (gpu_faults or outcome.at_fault or outcome.undecided)
+    outcome.faults = gpu_faults + [f"in the simulator, {fault}" for fault in outcome.faults]
+    if not comparable:
+        return outcome
+    outcome.differing = 0
+    for buffer in problem.outputs:
+        name, tolerance = buffer.tensor.name, buffer.tensor.tolerance
+        if tolerance is None:
+            tolerance = default_tolerance(buffer.dtype)
+        else:
+            # Each side may round away from the reference, in opposite directions.
+            tolerance = Tolerance(
+                min(2 * tolerance.relative, 0.5), min(tolerance.absolute, 0.25), tolerance.per_row
+            )
+        gpu, simulated = (
+            problem.arrays.widen(a, buffer.dtype) for a in (on_gpu[name], buffer.array)
+        )
+        outcome.differing += int((gpu != simulated).sum())
+        outcome.faults += [
+            f"taking the simulator as the reference, {fault}"
+            for fault in compare(name, gpu, simulated, tolerance)
+        ]
+    return outcome

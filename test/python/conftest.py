@@ -1,0 +1,29 @@
+"""Skips the tests that need a GPU where there is none, and keeps the user's cache out of them."""
+
+import functools
+
+import pytest
+
+import cake
+from cake import runtime
+
+
+@functools.cache
+def has_gpu():
+    try:
+        return any(device.runs("sm_90a") for device in runtime.devices()[:1])
+    except cake.DeviceError:
+        return False
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not has_gpu():
+            item.add_marker(pytest.mark.skip(reason="needs a GPU that runs sm_90a"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAKE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,0 +1,115 @@
+"""Each corpus oracle accepts plain fp32 code on every case, and rejects typical faults."""
+
+import numpy as np
+import pytest
+
+from cake.harness import corpus
+from cake.harness.arrays import NumpyArrays
+from cake.harness.contract import load_contract
+from cake.harness.prepare import make_instance
+from cake.harness.problem import Problem
+
+PATHS = {workload.name: workload.contract_path for workload in corpus.contracts()}
+CASES = [
+    (name, case)
+    for name, path in PATHS.items()
+    for case in ("random", *(case.name for case in load_contract(path).cases))
+]
+
+
+def f32(array):
+    return array.astype(np.float32)
+
+
+def scores(x, c, norms):
+    return norms[:, None] - 2 * np.einsum("bnd,bkd->bnk", f32(x), f32(c))
+
+
+def kmeans_assign(x, c, norms, labels):
+    labels[:] = scores(x, c, norms).argmin(-1)
+
+
+def gemm_bf16(a, b, c):
+    c[:] = f32(a) @ f32(b).T
+
+
+def rmsnorm(x, weight, y, eps):
+    y[:] = f32(x) / np.sqrt((f32(x) ** 2).mean(-1, keepdims=True) + eps) * f32(weight)
+
+
+def faults(name, case_name, implementation):
+    cases = load_contract(PATHS[name]).cases
+    position = next((i for i, case in enumerate(cases) if case.name == case_name), None)
+    shape, settings = {}, {}
+    if position is not None:
+        shape, settings = cases[position].shape, cases[position].settings
+    problem = Problem(make_instance(PATHS[name], shape, settings, 7, position), NumpyArrays(7))
+    implementation(**problem.arguments())
+    return problem.faults()
+
+
+@pytest.mark.parametrize(("name", "case"), CASES)
+def test_plain_code_passes(name, case):
+    assert faults(name, case, globals()[name]) == []
+
+
+@pytest.mark.parametrize("name", PATHS)
+def test_all_zero_output_fails(name):
+    def zeros(**arguments):
+        for tensor in load_contract(PATHS[name]).outputs:
+            arguments[tensor.name][:] = 0
+
+    assert faults(name, "random", zeros) != []
+
+
+def highest_index_wins(x, c, norms, labels):
+    labels[:] = c.shape[1] - 1 - scores(x, c, norms)[..., ::-1].argmin(-1)
+
+
+def compares_in_bf16(x, c, norms, labels):
+    labels[:] = f32(scores(x, c, norms).astype(x.dtype)).argmin(-1)
+
+
+def padding_can_win(x, c, norms, labels):
+    labels[:] = np.pad(scores(x, c, norms), [(0, 0), (0, 0), (0, 1)]).argmin(-1)
+
+
+def starts_from_a_finite_best(x, c, norms, labels):
+    labels[:] = np.minimum(scores(x, c, norms), 1e30).argmin(-1)
+
+
+def drops_the_last_step(a, b, c):
+    gemm_bf16(a[:, :-8], b[:, :-8], c)
+
+
+def accumulates_in_bf16(a, b, c):
+    c[:] = 0
+    for k in range(0, a.shape[1], 64):
+        c[:] = f32(c) + f32(a[:, k : k + 64]) @ f32(b[:, k : k + 64]).T
+
+
+def forgets_eps(x, weight, y, eps):
+    rmsnorm(x, weight, y, 0)
+
+
+def divides_by_the_padded_width(x, weight, y, eps):
+    y[:] = f32(x) / np.sqrt((f32(x) ** 2).sum(-1, keepdims=True) / 1024 + eps) * f32(weight)
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "implementation"),
+    [
+        ("kmeans_assign", "exact ties", highest_index_wins),
+        ("kmeans_assign", "all tied", highest_index_wins),
+        ("kmeans_assign", "repeated centroids", highest_index_wins),
+        ("kmeans_assign", "random", compares_in_bf16),
+        ("kmeans_assign", "far centroids", padding_can_win),
+        ("kmeans_assign", "huge", starts_from_a_finite_best),
+        ("gemm_bf16", "long sum", drops_the_last_step),
+        ("gemm_bf16", "random", accumulates_in_bf16),
+        ("rmsnorm", "large eps", forgets_eps),
+        ("rmsnorm", "ragged vectors", divides_by_the_padded_width),
+    ],
+)
+def test_typical_fault_fails(name, case, implementation):
+    assert faults(name, case, implementation) != []
