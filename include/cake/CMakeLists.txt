@@ -22,3 +22,5 @@ cake_dialect(Resource cake_res)
 cake_dialect(Barrier cake_bar)
 cake_dialect(Pipeline cake_pipe)
 cake_dialect(Cake cake)
+cake_tablegen(Transforms/Passes.td Transforms/Passes.h.inc
+  -gen-pass-decls -name Derive)

@@ -5,4 +5,5 @@ cake_add_library(CakeRegistration MLIR
   CakeDialect
   CakeHardwareDialect
   CakePipelines
+  CakeTransforms
 )

@@ -8,6 +8,7 @@
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Dialect/Pipeline/Pipeline.h"
 #include "cake/Dialect/Role/Role.h"
+#include "cake/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -23,4 +24,7 @@ void cake::registerDialects(DialectRegistry &registry) {
   registerBackEndDialects(registry);
 }
 
-void cake::registerPasses() { registerConversionPasses(); }
+void cake::registerPasses() {
+  registerDerivePasses();
+  registerConversionPasses();
+}

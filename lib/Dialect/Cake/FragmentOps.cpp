@@ -86,10 +86,7 @@ LogicalResult MapOp::inferReturnTypes(MLIRContext *context,
       return report(loc, Rule::TypeMismatch)
              << "cannot broadcast " << input << " to " << rows << "x" << columns
              << " in the layout " << stringifyEnum(layout);
-  if (partial && rows > 1 && columns > 1)
-    return (report(loc, Rule::TypeMismatch)
-            << "a partial vector cannot be broadcast over a tile")
-        .help("finish the reduction first");
+  partial &= rows == 1 || columns == 1;
 
   RegionRange regions = adaptor.getRegions();
   if (regions.empty() || regions[0]->empty() || regions[0]->front().empty() ||

@@ -111,6 +111,11 @@ SmallVector<int64_t> BufferType::getStoredShape() const {
   return inStoredOrder(getShape(), getTransposed());
 }
 
+unsigned BufferType::getStoredDimension(unsigned dimension) const {
+  bool swapped = getTransposed() && dimension + 2 >= getRank();
+  return swapped ? 2 * getRank() - 3 - dimension : dimension;
+}
+
 int64_t BufferType::getPanelWidth() const {
   return getSwizzle() == 0 ? getStorage().back()
                            : getSwizzle() / getElementBytes();
@@ -125,6 +130,15 @@ int64_t BufferType::getStride(unsigned dimension) const {
     return getSwizzle();
   return llvm::product_of(getStorage().drop_front(dimension + 1),
                           int64_t(getElementBytes()));
+}
+
+int64_t BufferType::getByteOffset(ArrayRef<int64_t> indices) const {
+  SmallVector<int64_t> stored = inStoredOrder(indices, getTransposed());
+  int64_t offset = stored.back() / getPanelWidth() * getPanelStride();
+  stored.back() %= getPanelWidth();
+  for (auto [dimension, index] : llvm::enumerate(stored))
+    offset += index * getStride(dimension);
+  return offset;
 }
 
 int64_t BufferType::getStorageBytes() const {

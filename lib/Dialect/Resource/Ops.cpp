@@ -60,6 +60,14 @@ LogicalResult AliasOp::verify() {
   return success();
 }
 
+SmallVector<Value> ViewOp::getSubscripts() {
+  auto next = getOffsets().begin();
+  SmallVector<Value> subscripts;
+  for (int64_t size : getSizes())
+    subscripts.push_back(size == kWhole ? Value() : *next++);
+  return subscripts;
+}
+
 namespace {
 /// A buffer type that is being edited, with its shape in the storage's order.
 struct Draft {

@@ -34,8 +34,9 @@ def Cake_MapOp : Cake_Op<"map", [SingleBlock, InferTypeOpAdaptor]> {
   let description = [{
     The inputs share a layout, and vectors are broadcast. The body takes one
     element of each input and yields one of each result. It holds `arith` and
-    `math` ops, and may use the thread's values from outside. A result is
-    partial if an input is. Expands to one copy of the body for each register.
+    `math` ops, and may use the thread's values from outside. A vector
+    result is partial if an input is; over a tile, each thread broadcasts its
+    own part. Expands to one copy of the body for each register.
   }];
   let arguments = (ins Variadic<Cake_Fragment>:$inputs);
   let results = (outs Variadic<Cake_Fragment>:$results);

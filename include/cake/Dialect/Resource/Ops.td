@@ -41,12 +41,16 @@ def Resource_Buffer : TypeDef<Resource_Dialect, "Buffer"> {
     unsigned getElementBytes() const;
     /// The shape in the order of the storage.
     ::llvm::SmallVector<int64_t> getStoredShape() const;
+    /// Where a dimension of the shape stands in the storage.
+    unsigned getStoredDimension(unsigned dimension) const;
     /// Elements across one panel; the whole row without a swizzle.
     int64_t getPanelWidth() const;
     /// Bytes from one panel to the next.
     int64_t getPanelStride() const;
     /// Bytes from one index of a stored dimension to the next, within a panel.
     int64_t getStride(unsigned dimension) const;
+    /// Bytes from the first element to the one at `indices`, before the swizzle.
+    int64_t getByteOffset(::llvm::ArrayRef<int64_t> indices) const;
     /// Bytes of the whole storage.
     int64_t getStorageBytes() const;
     /// Whether the view covers one run of bytes without gaps.
@@ -105,6 +109,8 @@ def Resource_ViewOp : Resource_Op<"view", [InferTypeOpAdaptor]> {
   let extraClassDeclaration = [{
     static constexpr int64_t kIndexed = 0;
     static constexpr int64_t kWhole = -1;
+    /// The offset along each dimension; null where it is kept whole.
+    ::llvm::SmallVector<::mlir::Value> getSubscripts();
   }];
 }
 

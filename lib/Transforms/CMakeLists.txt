@@ -1,0 +1,22 @@
+cake_add_library(CakeTransforms MLIR
+  Allocate.cpp
+  CheckSchedule.cpp
+  CheckVocabulary.cpp
+  CountPending.cpp
+  Derive.cpp
+  Emitter.cpp
+  ExpandPipelines.cpp
+  ExpandToHardware/Barriers.cpp
+  ExpandToHardware/ControlFlow.cpp
+  ExpandToHardware/FragmentMemory.cpp
+  ExpandToHardware/Fragments.cpp
+  ExpandToHardware/HostPlan.cpp
+  ExpandToHardware/Kernel.cpp
+  ExpandToHardware/Memory.cpp
+  ExpandToHardware/Pass.cpp
+  ExpandToHardware/Roles.cpp
+  ExpandToHardware/Tma.cpp
+  ExpandToHardware/Wgmma.cpp
+  Kernels.cpp
+  StageFences.cpp
+  LINK CakeDialect CakeHardwareDialect)

@@ -1,0 +1,137 @@
+//===- CheckVocabulary.cpp - Keeping the language closed ------------------===//
+
+#include "Kernels.h"
+#include "cake/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace cake {
+#define GEN_PASS_DEF_CHECKVOCABULARY
+#include "cake/Transforms/Passes.h.inc"
+} // namespace cake
+
+using namespace mlir;
+using namespace cake;
+
+static constexpr int64_t kMaxVectorLength = 1024;
+
+static bool isUpstream(Operation *op) {
+#define CAKE_UPSTREAM_OP(DIALECT, OP)                                          \
+  if (isa<DIALECT::OP>(op))                                                    \
+    return true;
+#include "cake/Dialect/Base/UpstreamOps.def"
+#undef CAKE_UPSTREAM_OP
+  return false;
+}
+
+static bool isAuthored(Operation *op) {
+  return isa_and_nonnull<CakeDialect, bar::BarrierDialect,
+                         pipe::PipelineDialect, res::ResourceDialect,
+                         role::RoleDialect>(op->getDialect());
+}
+
+static bool isAllowedType(Operation *op, Type type) {
+  if (isa<res::BufferType, FragmentType, TokenType, pipe::SlotType>(type))
+    return true;
+  // Which tensor or barrier an op uses is always known without running it.
+  if (isa<GlobalTensorType, bar::MbarrierType, bar::NamedType>(type))
+    return isAuthored(op);
+  if (auto vector = dyn_cast<VectorType>(type)) {
+    if (vector.getRank() != 1 || vector.isScalable() ||
+        vector.getNumElements() > kMaxVectorLength)
+      return false;
+    type = vector.getElementType();
+  }
+  return type.isSignlessInteger(1) || getDataType(type);
+}
+
+static bool isFloat8(Type type) {
+  type = getElementTypeOrSelf(type);
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() == 8;
+}
+
+/// Why this use of an upstream op is outside the language; empty if it is not.
+static StringRef getUnsupportedForm(Operation *op) {
+  auto isVariable = [](ArrayRef<int64_t> position) {
+    return position.size() != 1 || position.front() < 0;
+  };
+  if (auto extract = dyn_cast<vector::ExtractOp>(op))
+    return isVariable(extract.getStaticPosition()) ? "needs one constant index"
+                                                   : "";
+  if (auto insert = dyn_cast<vector::InsertOp>(op))
+    return isVariable(insert.getStaticPosition()) ? "needs one constant index"
+                                                  : "";
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    Type type = loop.getInductionVar().getType();
+    if (loop.getUnsignedCmp() || !(type.isInteger(32) || type.isInteger(64)))
+      return "needs signed i32 or i64 bounds";
+  }
+  bool computes =
+      isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+      !isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op);
+  if (computes && (llvm::any_of(op->getOperandTypes(), isFloat8) ||
+                   llvm::any_of(op->getResultTypes(), isFloat8)))
+    return "cannot compute on 8-bit floats";
+  return "";
+}
+
+static std::optional<Feature> getNeededFeature(Operation *op) {
+  if (isa<TmaLoadOp, TmaStoreOp, TmaCommitOp, TmaWaitOp>(op))
+    return Feature::Tma;
+  if (isa<WgmmaOp, WgmmaWaitOp>(op))
+    return Feature::Wgmma;
+  if (isa<StmatrixOp>(op))
+    return Feature::Stmatrix;
+  if (auto role = dyn_cast<role::RoleOp>(op); role && role.getRegisters())
+    return Feature::RegisterBudgets;
+  if (isa<ClusterRankOp>(op))
+    return Feature::Clusters;
+  return std::nullopt;
+}
+
+static LogicalResult checkOp(Operation *op, const Target *target) {
+  auto refuse = [&] {
+    InFlightFinding finding = report(op->getLoc(), Rule::UnsupportedOp);
+    finding << "`" << op->getName() << "` ";
+    return finding;
+  };
+  if (!isAuthored(op) && !isUpstream(op))
+    return refuse() << "is not part of the language";
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+    for (Type type : types)
+      if (!isAllowedType(op, type))
+        return refuse() << "cannot work on " << type;
+  if (StringRef reason = getUnsupportedForm(op); !reason.empty())
+    return refuse() << reason;
+  std::optional<Feature> feature = getNeededFeature(op);
+  if (feature && target && !target->has(*feature))
+    return (refuse() << "does not exist on " << target->name)
+        .help(getAlternative(*feature));
+  return success();
+}
+
+namespace {
+struct CheckVocabularyPass
+    : cake::impl::CheckVocabularyBase<CheckVocabularyPass> {
+  void runOnOperation() override {
+    for (Operation &entry : getOperation()) {
+      if (!isa<KernelOp, ProgramOp>(entry))
+        continue;
+      auto kernel = dyn_cast<KernelOp>(entry);
+      const Target *target = kernel ? findTarget(kernel.getTarget()) : nullptr;
+      // What follows the first stray op or type is usually more of the same.
+      if (entry
+              .walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+                return checkOp(op, target);
+              })
+              .wasInterrupted())
+        signalPassFailure();
+    }
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
