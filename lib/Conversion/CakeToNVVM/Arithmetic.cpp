@@ -64,6 +64,22 @@ static Value lowerDivision(Emitter &e, Operation *, ValueRange x) {
   return divide(e, x[0], x[1], Up);
 }
 
+/// As in PTX, a shift by the width or more shifts everything out, where LLVM's
+/// would give poison.
+template <typename Op>
+static Value lowerShift(Emitter &e, Operation *, ValueRange x) {
+  Type type = x[0].getType();
+  unsigned bits = type.getIntOrFloatBitWidth();
+  APInt amount;
+  if (matchPattern(x[1], m_ConstantInt(&amount)) && amount.ult(bits))
+    return Op::create(e, x[0], x[1]);
+  Value last = e.constant(type, bits - 1);
+  if (std::is_same_v<Op, LLVM::AShrOp>)
+    return Op::create(e, x[0], LLVM::UMinOp::create(e, x[1], last));
+  return LLVM::SelectOp::create(e, e.compare(ICmpPredicate::ule, x[1], last),
+                                Op::create(e, x[0], x[1]), e.constant(type, 0));
+}
+
 static Value lowerCompare(Emitter &e, Operation *op, ValueRange x) {
   StringRef name = stringifyEnum(cast<arith::CmpIOp>(op).getPredicate());
   return e.compare(LLVM::symbolizeICmpPredicate(name).value(), x[0], x[1]);
@@ -103,9 +119,9 @@ void cake::nvvm::addArithmeticLowerings(Lowerings &table) {
   table.addElementwise<arith::AndIOp>(lowerAs<LLVM::AndOp>);
   table.addElementwise<arith::OrIOp>(lowerAs<LLVM::OrOp>);
   table.addElementwise<arith::XOrIOp>(lowerAs<LLVM::XOrOp>);
-  table.addElementwise<arith::ShLIOp>(lowerAs<LLVM::ShlOp>);
-  table.addElementwise<arith::ShRSIOp>(lowerAs<LLVM::AShrOp>);
-  table.addElementwise<arith::ShRUIOp>(lowerAs<LLVM::LShrOp>);
+  table.addElementwise<arith::ShLIOp>(lowerShift<LLVM::ShlOp>);
+  table.addElementwise<arith::ShRSIOp>(lowerShift<LLVM::AShrOp>);
+  table.addElementwise<arith::ShRUIOp>(lowerShift<LLVM::LShrOp>);
   table.addElementwise<arith::CmpIOp>(lowerCompare);
   table.addPairwise<arith::SelectOp>(lowerSelect);
   table.addElementwise<arith::ExtSIOp>(lowerAsCast<LLVM::SExtOp>);

@@ -75,8 +75,12 @@ static void lowerFor(Emitter &e, scf::ForOp op) {
 
   enter(e, body, {});
   registers = lowerBody(e, *op.getBody());
+  // A counter that overflows is a fault, which the gates report.
   registers.insert(registers.begin(),
-                   LLVM::AddOp::create(e, index, e.get(op.getStep())));
+                   LLVM::AddOp::create(e, index, e.get(op.getStep()),
+                                       op.getUnsignedCmp()
+                                           ? LLVM::IntegerOverflowFlags::nuw
+                                           : LLVM::IntegerOverflowFlags::nsw));
   repeat(e, header, registers, start);
   enter(e, exit, op.getResults());
 }

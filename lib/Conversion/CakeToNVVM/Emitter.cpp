@@ -335,9 +335,15 @@ Value Emitter::call(const Twine &intrinsic, Type result, ValueRange operands) {
 }
 
 Values Emitter::pin(ValueRange registers) {
-  Assembly ptx(*this);
-  ptx.update(registers);
-  return ptx.emit("");
+  // LLVM's time for a piece of assembly grows as the square of its operands.
+  constexpr size_t kChunk = 16;
+  Values pinned;
+  for (size_t at = 0; at < registers.size(); at += kChunk) {
+    Assembly ptx(*this);
+    ptx.update(registers.drop_front(at).take_front(kChunk));
+    pinned.append(ptx.emit(""));
+  }
+  return pinned;
 }
 
 Value Emitter::addVariable() {

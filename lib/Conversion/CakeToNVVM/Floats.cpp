@@ -57,6 +57,16 @@ static Value approximate(Emitter &e, StringRef instruction, ValueRange x,
   return LLVM::FPTruncOp::create(e, x[0].getType(), result);
 }
 
+/// Saturates, and makes zero of a NaN, where LLVM's casts would give poison.
+template <bool Signed>
+static Value lowerToInteger(Emitter &e, Operation *op, ValueRange x) {
+  Type type = Emitter::getElementType(op->getResult(0).getType());
+  Value value = widen(e, x[0]);
+  if (!type.isInteger(kWordBits))
+    return e.call(Signed ? "llvm.fptosi.sat" : "llvm.fptoui.sat", type, value);
+  return e.call(Signed ? "llvm.nvvm.f2i.rz" : "llvm.nvvm.f2ui.rz", type, value);
+}
+
 static bool allows(Operation *op, arith::FastMathFlags flags) {
   return bitEnumContainsAny(
       cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),
@@ -112,8 +122,8 @@ void cake::nvvm::addFloatLowerings(Lowerings &table) {
   table.addElementwise<arith::TruncFOp>(lowerAsCast<LLVM::FPTruncOp>);
   table.addElementwise<arith::SIToFPOp>(lowerAsCast<LLVM::SIToFPOp>);
   table.addElementwise<arith::UIToFPOp>(lowerAsCast<LLVM::UIToFPOp>);
-  table.addElementwise<arith::FPToSIOp>(lowerAsCast<LLVM::FPToSIOp>);
-  table.addElementwise<arith::FPToUIOp>(lowerAsCast<LLVM::FPToUIOp>);
+  table.addElementwise<arith::FPToSIOp>(lowerToInteger<true>);
+  table.addElementwise<arith::FPToUIOp>(lowerToInteger<false>);
   table.addElementwise<math::CopySignOp>(lowerAs<LLVM::CopySignOp>);
   table.addElementwise<math::FloorOp>(lowerAs<LLVM::FFloorOp>);
   table.addElementwise<math::CeilOp>(lowerAs<LLVM::FCeilOp>);

@@ -67,19 +67,14 @@ Block *Watchdog::getReportBlock() {
   Value report = LLVM::AddressOfOp::create(e, pointer, kReportSymbol);
   Assembly ptx(e);
   ptx.read({reportBlock->getArgument(0), claim, report});
-  // The threads that come later stay put, or their trap could cut the report
-  // short.
+  // All sleep for some milliseconds, or the trap of a thread that comes later
+  // could cut the report short.
   ptx.emit(R"({
     .reg .pred skip; .reg .b32 word, index, size; .reg .b64 report;
     atom.relaxed.gpu.global.exch.b32 word, [$1], 1;
-    setp.eq.b32 skip, word, 0;
-    @skip bra first;
-  stay:
-    nanosleep.u32 1000000;
-    bra stay;
-  first:
     ld.global.b64 report, [$2];
-    setp.eq.b64 skip, report, 0;
+    setp.ne.b32 skip, word, 0;
+    setp.eq.or.b64 skip, report, 0, skip;
     @skip bra done;
     mov.b32 word, %ctaid.z;
     mov.b32 size, %nctaid.y; mov.b32 index, %ctaid.y;
@@ -92,6 +87,12 @@ Block *Watchdog::getReportBlock() {
     st.release.sys.global.b32 [report], $0;
     fence.sc.sys;
   done:
+    mov.b32 index, 0;
+  rest:
+    nanosleep.u32 1000000;
+    add.u32 index, index, 1;
+    setp.lt.u32 skip, index, 16;
+    @skip bra rest;
     trap;
   })");
   LLVM::UnreachableOp::create(e);

@@ -31,13 +31,12 @@ static Values rebase(Emitter &e, Value descriptor) {
   return {LLVM::AddOp::create(e, low, base), high};
 }
 
-static void lowerProduct(Emitter &e, hw::WgmmaOp op) {
-  Assembly ptx(e);
-  std::string accumulator = ptx.update(e.getElements(op.getAccumulator()));
+static std::string spellProduct(Emitter &e, Assembly &ptx, hw::WgmmaOp op,
+                                StringRef accumulator) {
   std::string setup;
   auto describe = [&](const std::string &name, Value descriptor) {
-    setup += ".reg .b64 " + name + "; mov.b64 " + name + ", {" +
-             ptx.read(rebase(e, e.get(descriptor))) + "}; ";
+    setup += "mov.b64 " + name + ", {" +
+             ptx.read(rebase(e, e.get(descriptor))) + "};\n\t";
     return name;
   };
   bool inRegisters = isa<VectorType>(op.getA().getType());
@@ -52,11 +51,42 @@ static void lowerProduct(Emitter &e, hw::WgmmaOp op) {
   if (!inRegisters)
     transposed.insert(0, op.getATransposed() ? "1, " : "0, ");
   StringRef element = op.getElement().isF16() ? "f16" : "bf16";
-  e.bind(op, ptx.emit(llvm::formatv(
-                 "{{ {0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
-                 "{{{3}}, {4}, {5}, {6}, 1, 1, {7}; }",
-                 setup, 2 * op.getType().getRegisters(), element, accumulator,
-                 a, b, accumulate, transposed)));
+  return llvm::formatv("{0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
+                       "{{{3}}, {4}, {5}, {6}, 1, 1, {7};\n\t",
+                       setup, 2 * op.getType().getRegisters(), element,
+                       accumulator, a, b, accumulate, transposed);
+}
+
+/// Whether the one use of a product is the next instruction with an effect, and
+/// is a product too.
+static bool isContinued(hw::WgmmaOp op) {
+  Operation *next = op->getNextNode();
+  while (next && next->getNumRegions() == 0 &&
+         (isMemoryEffectFree(next) ||
+          isa<hw::ExpectOp, hw::AssumeOp, hw::ConvergeOp>(next)))
+    next = next->getNextNode();
+  return op->hasOneUse() && *op->user_begin() == next && isa<hw::WgmmaOp>(next);
+}
+
+/// A chain of products is one piece of assembly, because LLVM takes
+/// milliseconds over each list of an accumulator's registers.
+static void lowerProduct(Emitter &e, hw::WgmmaOp op) {
+  if (isContinued(op))
+    return;
+  SmallVector<hw::WgmmaOp> chain = {op};
+  while (true) {
+    auto earlier = chain.back().getAccumulator().getDefiningOp<hw::WgmmaOp>();
+    if (!earlier || !isContinued(earlier))
+      break;
+    chain.push_back(earlier);
+  }
+  Assembly ptx(e);
+  std::string accumulator =
+      ptx.update(e.getElements(chain.back().getAccumulator()));
+  std::string text = "{ .reg .b64 a, b;\n\t";
+  for (hw::WgmmaOp product : llvm::reverse(chain))
+    text += spellProduct(e, ptx, product, accumulator);
+  e.bind(op, ptx.emit(text + "}"));
 }
 
 static void lowerHold(Emitter &e, hw::WgmmaHoldOp op) {

@@ -94,3 +94,38 @@ cake_hw.kernel @integers
   %26 = math.cttz %a : i32
   cake_hw.store_global %26, %out[%at] if %keep : i32
 }
+
+// What LLVM would make poison of has the hardware's value.
+// CHECK-LABEL: .entry edges(
+cake_hw.kernel @edges
+    plan "{'name':'edges','arguments':[{'name':'out','dtype':'i32','shape':[4],'access':'out'}],'grid':[1],'threads':32,'parameters':['out']}"
+    roles [] buffers [] mbarriers [] named [] {
+^bb0(%out: !cake_hw.pointer):
+  %true = arith.constant true
+  %at = arith.constant 0 : i64
+  %value = arith.constant -7 : i32
+  %far = arith.constant 40 : i32
+  %huge = arith.constant 1.0e20 : f32
+  %two = arith.constant 2 : i32
+  %minusTwo = arith.constant -2 : i32
+  %left = arith.shli %value, %far : i32
+  %right = arith.shrsi %value, %far : i32
+  %most = arith.fptosi %huge : f32 to i32
+  %floor = arith.floordivsi %value, %minusTwo : i32
+  %ceiling = arith.ceildivsi %value, %two : i32
+  // CHECK: st.global.b32 [{{.*}}], 0;
+  // CHECK: st.global.b32 [{{.*}}], -1;
+  // CHECK: st.global.b32 [{{.*}}], 2147483647;
+  // CHECK: st.global.b32 [{{.*}}], 3;
+  // CHECK: st.global.b32 [{{.*}}], -3;
+  cake_hw.store_global %left, %out[%at] if %true : i32
+  cake_hw.fence_proxy global
+  cake_hw.store_global %right, %out[%at] if %true : i32
+  cake_hw.fence_proxy global
+  cake_hw.store_global %most, %out[%at] if %true : i32
+  cake_hw.fence_proxy global
+  cake_hw.store_global %floor, %out[%at] if %true : i32
+  cake_hw.fence_proxy global
+  cake_hw.store_global %ceiling, %out[%at] if %true : i32
+  cake_hw.fence_proxy global
+}

@@ -20,11 +20,13 @@ cake_hw.kernel @products
   cake_hw.wgmma_fence
   // CHECK: wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 [[ACC:{[^}]+}]], a, b, 0, 1, 1, 1, 0;
   %first = cake_hw.wgmma bf16 %fresh, %a in %zero, %b in %one accumulate %false {a_transposed} : i64 -> !cake_hw.in_flight<8>
+  // CHECK: wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 [[ACC]], a, b, 1, 1, 1, 0, 0;
+  %second = cake_hw.wgmma bf16 %first, %b in %one, %a in %zero accumulate %true : i64 -> !cake_hw.in_flight<8>
   // CHECK: wgmma.commit_group.sync.aligned;
   cake_hw.wgmma_commit
   // CHECK: wgmma.wait_group.sync.aligned 0;
   cake_hw.wgmma_wait pending 0
-  %start = cake_hw.wgmma_take %first : !cake_hw.in_flight<8> -> vector<8xf32>
+  %start = cake_hw.wgmma_take %second : !cake_hw.in_flight<8> -> vector<8xf32>
   %held = cake_hw.wgmma_hold %start : vector<8xf32> -> !cake_hw.in_flight<8>
   %registers = cake_hw.pin %words : vector<4xi32>
   // The accumulator stays in flight, in the same registers, around the loop.
