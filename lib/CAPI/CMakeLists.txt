@@ -1,6 +1,8 @@
 cake_add_library(CakeCAPI MLIR
+  Builder.cpp
   Compiler.cpp
   Opt.cpp
+  Prune.cpp
   Session.cpp
   LINK
   CakeRegistration

@@ -38,6 +38,7 @@ template <typename Call> auto withoutGil(Call call) {
 
 // One for each topic of the C API.
 void bindRuntime(py::module_ &module);
+void bindBuilder(py::module_ &module);
 void bindSupport(py::module_ &module);
 void bindCompiler(py::module_ &module);
 void bindCheck(py::module_ &module);

@@ -30,6 +30,7 @@ endif()
 find_package(pybind11 CONFIG REQUIRED)
 
 Python_add_library(_cake MODULE WITH_SOABI
+  Builder.cpp
   Compiler.cpp
   Module.cpp
   DLPack.cpp

@@ -8,4 +8,5 @@ PYBIND11_MODULE(_cake, module) {
   bindSupport(module);
   bindCompiler(module);
   bindRuntime(module);
+  bindBuilder(module);
 }

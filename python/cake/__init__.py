@@ -11,6 +11,7 @@ from cake.errors import (
     UsageError,
 )
 from cake.findings import Finding, Location, Note, Report
+from cake.lang import bf16, f16, f32, i32, i64, kernel, program
 
 __all__ = [
     "CakeError",
@@ -25,6 +26,13 @@ __all__ = [
     "Report",
     "UndecidedWarning",
     "UsageError",
+    "bf16",
     "compile",
     "emit",
+    "f16",
+    "f32",
+    "i32",
+    "i64",
+    "kernel",
+    "program",
 ]

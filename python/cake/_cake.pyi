@@ -7,6 +7,7 @@ build_id: str
 # Compiler
 
 def lower(ir: str, name: str, options: str) -> str: ...
+
 # Check
 
 # The dtype, address, writability, shape and element strides of an array.
@@ -51,3 +52,32 @@ def load_cupti(paths: list[bytes], /) -> int: ...
 def start_recording() -> None: ...
 def drain_recording() -> str: ...
 def stop_recording() -> None: ...
+
+class Builder:
+    """Values are pairs of handle and type. A call that fails returns None and leaves findings."""
+
+    def location(self, file: str, line: int, column: int, caller: int, /) -> int: ...
+    def add(
+        self,
+        name: str,
+        block: int,
+        location: int,
+        operands: list[int],
+        attributes: str,
+        types: str | None,
+        /,
+    ) -> list[tuple[int, str]] | None: ...
+    def open(
+        self,
+        name: str,
+        block: int,
+        location: int,
+        operands: list[int],
+        attributes: str,
+        regions: list[str],
+        /,
+    ) -> list[tuple[int, list[tuple[int, str]]]] | None: ...
+    def close(self, types: str | None, /) -> list[tuple[int, str]] | None: ...
+    def discard(self) -> None: ...
+    def finish(self) -> str | None: ...
+    def take_findings(self) -> str: ...
