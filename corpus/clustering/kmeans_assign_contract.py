@@ -10,17 +10,21 @@ from cake.harness import Baseline, Case, Contract, Input, Output
 FP32_ROUNDOFF = 2.0**-24
 
 
+def repeats_an_earlier_row(rows, squares, xp):
+    apart = squares[:, None] + squares - 2 * rows @ rows.T > 2.0**-40 * squares[:, None]
+    first_close = (apart * 1).argmin(-1)
+    index = xp.arange(len(rows), device=rows.device)
+    return (first_close < index) & (rows[first_close] == rows).all(-1)
+
+
 def oracle(x, c, xp, B, K, D):
     """Accepts a label whose distance is within fp32 rounding of the least."""
     squares = (c * c).sum(-1)
     # With small whole numbers fp32 makes no error, so exactly one label is right.
     whole = bool((x == x.round()).all() and (c == c.round()).all())
     exact = whole and 3 * D * max(abs(x).max(), abs(c).max()) ** 2 < 2**24
-    nearest, first_copy = [], []
-    for b in range(B):
-        nearest.append((squares[b] - 2 * x[b] @ c[b].T).argmin(-1))
-        apart = squares[b][:, None] + squares[b] != 2 * c[b] @ c[b].T
-        first_copy.append((apart * 1).argmin(-1))
+    nearest = [(squares[b] - 2 * x[b] @ c[b].T).argmin(-1) for b in range(B)]
+    repeats = [repeats_an_earlier_row(c[b], squares[b], xp) for b in range(B)]
 
     def score(b, labels):
         """The squared distance less the point's own norm, and a bound on its error in fp32."""
@@ -36,8 +40,7 @@ def oracle(x, c, xp, B, K, D):
         valid = labels.clip(0, K - 1)
         (found, error), (least, least_error) = score(b, valid), best[b]
         # Equal centroids tie however the arithmetic rounds.
-        is_later_copy = first_copy[b][valid] < valid
-        return (labels == valid) & ~is_later_copy & (found <= least + error + least_error)
+        return (labels == valid) & ~repeats[b][valid] & (found <= least + error + least_error)
 
     return lambda labels: xp.stack([right(b, labels[b]) for b in range(B)])
 
@@ -76,6 +79,10 @@ def points_on_centroids(random, c, N, K):
     return c[:, random.integers(0, K, (N,))]
 
 
+def mixed_magnitudes(random, shape):
+    return random.normal(shape) ** 5
+
+
 def normal(scale, mean=0):
     return lambda random, shape: mean + scale * random.normal(shape)
 
@@ -105,6 +112,7 @@ contract = Contract(
         Case("points on centroids", {"N": 300, "K": 300}, {"x": points_on_centroids}),
         # The origin is nearer than any centroid, so the zeros that fill a tail must not win.
         Case("far centroids", {"N": 100, "K": 130}, {"c": normal(1, mean=10)}),
+        Case("mixed magnitudes", {"N": 300}, {"c": mixed_magnitudes}),
         Case("huge", {"N": 100, "K": 130}, {"x": normal(1e17), "c": normal(1e17)}),
         Case("tiny", {"N": 100, "K": 130}, {"x": normal(1e-15), "c": normal(1e-15)}),
     ],
