@@ -215,8 +215,17 @@ def _integer(symbol: str, a: Any, b: Any, dtype: DType) -> Any:
     if symbol in ("+", "-", "*"):
         result.origin = (symbol, a, b)
     left, right = is_nonnegative(a), is_nonnegative(b)
-    known = {"-": False, "&": left or right, ">>": left}.get(symbol, left and right)
-    return mark_nonnegative(result, known)
+    # Sums and products of indices are taken not to overflow.
+    grows = left and right and dtype.bits >= 32
+    known = {
+        "+": grows,
+        "*": grows,
+        "<<": grows and type(b) is int,
+        "-": False,
+        "&": left or right,
+        ">>": left,
+    }
+    return mark_nonnegative(result, known.get(symbol, left and right))
 
 
 @lifted

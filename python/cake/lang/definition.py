@@ -254,7 +254,7 @@ def kernel(
 
 
 def program(function: Callable[..., Any] | None = None, /, *, target: str | None = None) -> Any:
-    """Makes a function host code that launches kernels. A `target` replaces those of the kernels."""
+    """Makes a function host code that launches kernels. A `target` replaces the kernels' own."""
     if function is None:
         return lambda decorated: Definition(decorated, target, None)
     return Definition(function, target, None)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
-from cake.lang.arithmetic import is_nonnegative, lifted, mark_nonnegative, select, unify
+from cake.lang.arithmetic import is_nonnegative, lifted, literal, mark_nonnegative, select, unify
 from cake.lang.attributes import as_flag
 from cake.lang.trace import fail, mismatch
 from cake.lang.types import i1
@@ -17,7 +18,7 @@ _APPROXIMATE = "fastmath = #arith.fastmath<afn>"
 
 
 def _all_constant(*operands: Any) -> bool:
-    return not any(isinstance(operand, Value) for operand in operands)
+    return all(literal(operand) is not None for operand in operands)
 
 
 @lifted
@@ -40,7 +41,12 @@ def _integer_op(op: str, name: str, *operands: Any) -> Any:
 
 def _unary(name: str, op: str, fold: Callable[[float], float]) -> Callable[[Any], Any]:
     def function(x: Any, /) -> Any:
-        return float(fold(x)) if _all_constant(x) else _float_op(f"math.{op}", name, "", x)
+        if (number := literal(x)) is not None:
+            # Where Python raises, the hardware gives an infinity or a NaN.
+            with contextlib.suppress(ArithmeticError, ValueError):
+                return float(fold(number))
+            x = float(number)
+        return _float_op(f"math.{op}", name, "", x)
 
     function.__name__ = function.__qualname__ = name
     return function
@@ -160,6 +166,6 @@ def maximum(
 
 def where(condition: Any, a: Any, b: Any, /) -> Any:
     """`a` where `condition` holds and `b` elsewhere, element by element."""
-    if _all_constant(condition):
+    if not isinstance(condition, Value):
         return a if condition else b
     return select(condition, a, b)

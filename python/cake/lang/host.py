@@ -18,9 +18,8 @@ class LateDomain(BaseException):
 
 def _check_constant(name: str, value: Any, domain: dict[str, int]) -> Any:
     number = attributes.as_int(value, f"the size `{name}`")
-    if not domain.get("min", number) <= number <= domain.get("max", number) or number % domain.get(
-        "multiple_of", 1
-    ):
+    in_range = domain.get("min", number) <= number <= domain.get("max", number)
+    if not in_range or number % domain.get("multiple_of", 1):
         wanted = ", ".join(f"{key}={bound}" for key, bound in domain.items())
         fail(f"the size `{name}` needs {wanted}, but is {number}")
     return number
@@ -38,8 +37,9 @@ def size(
     if name in entry.parameters:
         return _check_constant(name, entry.parameters[name], domain)
     if name not in entry.settable:
+        known = ", ".join(entry.settable) or "none"
         fail(
-            f"no argument sets the size `{name}`; the sizes are {', '.join(entry.settable) or 'none'}",
+            f"no argument sets the size `{name}`; the sizes are {known}",
             help="name it in a tensor's shape, or add an i32 argument of that name",
         )
     declared, site = entry.domains.get(name, ({}, None))

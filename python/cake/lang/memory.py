@@ -104,7 +104,7 @@ class View(Memory, pattern=rf"!cake_res\.buffer<(?P<shape>[\dx]+)x{numeric.ELEME
         if length is None:
             fail(
                 "the length of a slice must be a compile-time constant",
-                help="write `first : first + 64`, or use `.rows(first, 64)` or `.columns(first, 64)`",
+                help="write `first : first + 64`, `.rows(first, 64)` or `.columns(first, 64)`",
             )
         return first, as_count(length, "the length of a slice")
 

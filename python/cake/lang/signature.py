@@ -19,7 +19,10 @@ from cake.lang.trace import fail
 from cake.lang.types import DTYPES, DType, TensorAnnotation, TensorOption, f32, i32, i64
 from cake.lang.values import Value, describe
 
-_ANNOTATION_HELP = 'write a tensor as `x: In[f32, "N"]` and a scalar as `k: i32`; put compile-time parameters after `*`'
+_ANNOTATION_HELP = (
+    'write a tensor as `x: In[f32, "N"]` and a scalar as `k: i32`; '
+    "put compile-time parameters after `*`"
+)
 
 
 def parameter_defaults(function: types.FunctionType) -> dict[str, Any]:
@@ -123,7 +126,7 @@ def _argument(
 def read_arguments(
     frame: Frame, node: FunctionNode, function: types.FunctionType, parameters: Mapping[str, Any]
 ) -> list[Argument]:
-    """The run-time arguments. `frame` is the scope of their annotations, and the place of errors."""
+    """The run-time arguments. `frame` is the scope of their annotations."""
     names = node.args
     if names.vararg or names.kwarg:
         fail("a kernel or a program takes no `*args` and no `**keywords`")

@@ -22,7 +22,7 @@ class Party:
 def party(
     role: str, *, by: str = "warp", instances: int | None = None, source: str = "local"
 ) -> Party:
-    """`instances` of `role` (all by default) arrive, from this CTA, one peer or the whole cluster."""
+    """`instances` of `role` (all by default) arrive, from this CTA, a peer or the cluster."""
     text = attributes.string(role, "a party's role")
     if instances is not None:
         text += f" instances {as_count(instances, '`instances`')}"

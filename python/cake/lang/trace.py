@@ -103,6 +103,8 @@ class Trace:
         # Mutable objects from outside the kernel that it has named, and who must hear of more.
         self.outside: dict[int, Any] = {}
         self.watchers: list[Callable[[Any], None]] = []
+        # Python's iterators, and how many watchers there were when each was made.
+        self.iterators: dict[int, tuple[Any, int]] = {}
         self.mode = Mode.ANY
         # How many run-time loops and branches enclose the code being traced.
         self.control_depth = 0

@@ -8,6 +8,7 @@ import reprlib
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar
 
+from cake.errors import InternalError
 from cake.findings import Note
 from cake.lang.trace import Result, Site, current, fail, mismatch
 
@@ -55,7 +56,7 @@ def classify(type: str) -> tuple[type[Value], re.Match[str]]:
     for pattern, cls in Value._classes:
         if match := pattern.match(type):
             return cls, match
-    fail(f"the type {type} is outside the language")
+    raise InternalError(f"the front end has no class for the type {type}")
 
 
 def wrap(result: Result) -> Any:
@@ -122,7 +123,7 @@ def describe(value: Any) -> str:
         return f"a {type(value).__name__} of {len(value)}"
     if callable(value) and hasattr(value, "__name__"):
         return f"`{value.__name__}`"
-    if type(value).__repr__ is object.__repr__:
+    if repr(value) == object.__repr__(value):
         return f"a `{type(value).__name__}`"
     return f"`{reprlib.repr(value)}`"
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import functools
 import inspect
-import operator
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cake.lang import arithmetic, functions
-from cake.lang.interpreter import expressions, loops, prelude, statements
+from cake.lang.interpreter import expressions, loops, replacements, statements
 from cake.lang.interpreter.frames import RESULT, Frame, Holder
 from cake.lang.interpreter.source import Syntax, find_syntax, is_library, is_native, summarize
 from cake.lang.trace import Site, current, fail, mismatch
@@ -178,79 +175,8 @@ def iterable_of(value: Any) -> Any:
     return value if method is None else method()
 
 
-def _extreme(builtin: Any, at_run_time: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*args: Any, **keywords: Any) -> Any:
-        items = loops.items_of(args[0]) if len(args) == 1 else args
-        if keywords or not any(isinstance(item, Value) for item in items):
-            return builtin(items, **keywords)
-        return functools.reduce(at_run_time, items)
-
-    return function
-
-
-def _quantifier(combine: Callable[[Any, Any], Any], empty: bool) -> Callable[[Any], Any]:
-    return lambda items: functools.reduce(
-        combine, map(arithmetic.truth, loops.items_of(items)), empty
-    )
-
-
-def _number(builtin: Any, advice: str) -> Callable[..., Any]:
-    def function(*args: Any, **keywords: Any) -> Any:
-        if args and isinstance(args[0], Value):
-            mismatch(
-                f"`{builtin.__name__}` needs a compile-time number, but got {describe(args[0])}",
-                help=f"use {advice}",
-            )
-        return builtin(*args, **keywords)
-
-    return function
-
-
-def _reversed(items: Any) -> Any:
-    if isinstance(items, range):
-        return items[::-1]
-    if not isinstance(items, loops.Range):
-        return reversed(items)
-    start, stop, step = items.start, items.stop, items.step
-    if type(step) is not int:
-        fail("`reversed` needs a `range` with a compile-time step")
-    last = start + (functions.cdiv(stop - start, step) - 1) * step if step != 1 else stop - 1
-    return loops.Range(last, start - (1 if step > 0 else -1), -step)
-
-
-def _super(*args: Any) -> Any:
-    frame = current().frames[-1]
-    return super(*(args or (frame.lookup("__class__"), frame.variables[".first"])))
-
-
-def _sequence(builtin: Any) -> Callable[..., Any]:
-    return lambda items=(), /: builtin(loops.items_of(items))
-
-
-@functools.cache
-def _replacements() -> dict[int, Callable[..., Any]]:
-    """The built-in functions that also take run-time values, by their identity."""
-    table: dict[Any, Callable[..., Any]] = {
-        range: loops.make_range,
-        min: _extreme(min, functions.minimum),
-        max: _extreme(max, functions.maximum),
-        any: _quantifier(operator.or_, False),
-        all: _quantifier(operator.and_, True),
-        bool: lambda value=False: arithmetic.truth(value),
-        int: _number(int, "`.to(i32)`"),
-        float: _number(float, "`.to(f32)`"),
-        round: _number(round, "`round_even`"),
-        enumerate: functools.partial(invoke, prelude.enumerate),
-        reversed: _reversed,
-        list: _sequence(list),
-        tuple: _sequence(tuple),
-        builtins.super: _super,
-    }
-    return {id(builtin): function for builtin, function in table.items()}
-
-
-def _construct(cls: type, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    initializer = inlinable(cls.__init__)  # type: ignore[misc]
+def _construct(cls: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    initializer = inlinable(cls.__init__)
     if (
         initializer is None
         or type(cls).__call__ is not type.__call__
@@ -269,21 +195,32 @@ def _all_constant(values: Iterable[Any]) -> bool:
     )
 
 
+def _suits_python(syntax: Syntax) -> bool:
+    return syntax.source.is_third_party or statements.is_python_only(syntax.node)
+
+
+def _call_in_python(callee: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    for argument in args:
+        loops.check_iterator(argument)
+    if isinstance(callee, type):
+        result = _construct(callee, args, keywords)
+    else:
+        result = (special_method(callee, "__call__") or callee)(*args, **keywords)
+    loops.note_iterator(result)
+    return result
+
+
 def invoke(callee: Any, /, *args: Any, **keywords: Any) -> Any:
     if type(callee) is types.MethodType:
         return invoke(callee.__func__, callee.__self__, *args, **keywords)
     if type(callee) is functools.partial:
         return invoke(callee.func, *callee.args, *args, **{**callee.keywords, **keywords})
     if (function := inlinable(callee)) is not None:
-        if statements.is_python_only(function.syntax.node) and _all_constant(
-            [*args, *keywords.values()]
-        ):
-            return callee(*args, **keywords)
+        if _suits_python(function.syntax) and _all_constant([*args, *keywords.values()]):
+            return _call_in_python(callee, args, keywords)
         return function(*args, **keywords)
-    if (replacement := _replacements().get(id(callee))) is not None:
+    if (replacement := replacements.find(callee)) is not None:
         return replacement(*args, **keywords)
-    if isinstance(callee, type):
-        return _construct(callee, args, keywords)
     if not callable(callee):
         mismatch(f"cannot call {describe(callee)}")
-    return (special_method(callee, "__call__") or callee)(*args, **keywords)
+    return _call_in_python(callee, args, keywords)

@@ -9,7 +9,7 @@ from cake.lang import arithmetic, numeric, threads
 from cake.lang.interpreter import state
 from cake.lang.interpreter.frames import ANYTHING, RESULT, SKIP, UNSET
 from cake.lang.interpreter.state import Cell, Snapshot, Varying
-from cake.lang.trace import Block, Mode, current, fail
+from cake.lang.trace import Block, Mode, Result, current, fail
 from cake.lang.values import Unusable, Value, classify, emit, usable, wrap
 
 Action = Callable[[], object]
@@ -56,8 +56,6 @@ def _trace_arms(
         before.restore()
 
     cells = list({cell: None for changes, _ in outcomes for cell in changes})
-    in_place = any(SKIP not in cell.container for cell in cells if isinstance(cell.container, dict))
-    in_place |= any(isinstance(cell.container, list) for cell in cells)
     views = []
     for changes, jumped in outcomes:
         for cell, (_, new) in changes.items():
@@ -65,7 +63,7 @@ def _trace_arms(
         values = [cell.get() for cell in cells]
         # What follows a jump does not read the variables that were still to be set.
         values = [ANYTHING if jumped and value is UNSET else value for value in values]
-        views.append([(x, state.detach(x) if in_place else x) for x in values])
+        views.append([(x, state.detach(x, cells)) for x in values])
         before.restore()
     before.release()
 
@@ -170,12 +168,16 @@ def confine(region: threads.Region, body: Callable[[Any], object]) -> None:
 
 
 class _Carried:
-    """The cells that a loop carries. Their forms grow until they cover what an iteration leaves."""
+    """The cells that a loop carries. Their forms grow until they cover what an iteration leaves.
+
+    `likely` are cells with run-time values that the body seems to assign, which saves a pass.
+    """
 
     def __init__(self, likely: Iterable[Cell], *roots: Any) -> None:
         self._before = Snapshot(*roots)
-        self.forms = {cell: state.vary(cell.get()) for cell in likely}
-        self.forms = {cell: form for cell, form in self.forms.items() if form is not cell.get()}
+        self._likely = list(likely)
+        self.forms = {cell: state.vary(cell.get()) for cell in self._likely}
+        self._at_entry: dict[Cell, Any] = {}
         # Cells that need no carrying, as the body cannot read them before it sets them.
         self._local: dict[Cell, Any] = {}
         self._passes = 0
@@ -187,27 +189,38 @@ class _Carried:
             for part, value in state.leaves(form, cell.get())
         ]
 
+    def enter(self, arguments: Iterable[Result]) -> None:
+        state.assign_results(self.forms, arguments)
+        self._at_entry = {cell: cell.get() for cell in self._likely if self._passes == 0}
+
     def settle(self) -> bool:
         """After a pass over the body: whether the forms held. If not, takes the pass back."""
+        changes = self._before.changes()
+        ends = {cell: cell.get() for cell in (*changes, *self.forms)}
+        copies = {cell: state.detach(value, changes) for cell, value in ends.items()}
+        self._before.restore()
         held = True
         self._local = {}
-        changes = self._before.changes()
-        for cell, form in self.forms.items():
-            changes[cell] = form, cell.get()
-        for cell, (old, new) in changes.items():
-            form = state.join(old, new, cell.name, "loop")
-            if old is UNSET:
+        for cell, end in ends.items():
+            old = self.forms.get(cell, cell.get())
+            form = old if end is old else state.join(old, copies[cell], cell.name, "loop")
+            if cell in self._at_entry and self._at_entry[cell] is end:
+                del self.forms[cell]
+                held = False
+            elif old is UNSET:
                 self._local[cell] = form
             elif form is not old:
                 self.forms[cell] = form
                 held = False
-        if not held:
-            self._passes += 1
-            if self._passes > _MAX_PASSES:
-                fail(f"the values that this loop carries still change after {_MAX_PASSES} passes")
-            self._before.restore()
-            current().discard()
-        return held
+        if held:
+            for cell, end in ends.items():
+                cell.set(end)
+            return True
+        self._passes += 1
+        if self._passes > _MAX_PASSES:
+            fail(f"the values that this loop carries still change after {_MAX_PASSES} passes")
+        current().discard()
+        return False
 
     def finish(self, types: list[str]) -> None:
         results = current().close(types)
@@ -233,7 +246,7 @@ def counted_loop(
         operands = [value.handle for value in (*bounds, *initial)]
         (block,) = trace.open("scf.for", operands, "", [["i32", *types]])
         index = arithmetic.mark_nonnegative(wrap(block.arguments[0]), bounds[0].nonnegative)
-        state.assign_results(carried.forms, block.arguments[1:])
+        carried.enter(block.arguments[1:])
         trace.blocks.append(block)
         trace.control_depth += 1
         stops = body(index)
@@ -263,7 +276,7 @@ def conditional_loop(
         head, block = trace.open(
             "scf.while", [value.handle for value in initial], "", [types, types]
         )
-        state.assign_results(carried.forms, block.arguments)
+        carried.enter(block.arguments)
         _trace_body(block, lambda: flag.update(go=body()))
         endless = flag["go"] is True
         if carried.settle():

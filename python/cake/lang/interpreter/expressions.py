@@ -336,7 +336,9 @@ _HANDLERS: dict[type, Callable[[Frame, Any], Any]] = {
     ast.Set: lambda frame, node: set(_items(frame, node.elts)),
     ast.Dict: _dictionary,
     ast.ListComp: lambda frame, node: _comprehend(frame, node.generators, node.elt),
-    ast.GeneratorExp: lambda frame, node: _comprehend(frame, node.generators, node.elt),
+    ast.GeneratorExp: lambda frame, node: loops.Items(
+        _comprehend(frame, node.generators, node.elt)
+    ),
     ast.SetComp: lambda frame, node: set(_comprehend(frame, node.generators, node.elt)),
     ast.DictComp: lambda frame, node: dict(
         _comprehend(frame, node.generators, node.key, node.value)

@@ -117,9 +117,9 @@ class Frame(Holder):
             frame = frame.parent
         if name in self.globals:
             return _from_outside(self.globals[name])
-        if hasattr(builtins, name):
-            return getattr(builtins, name)
-        fail(f"`{name}` is not defined", help=self._advice(name))
+        if not hasattr(builtins, name):
+            fail(f"`{name}` is not defined", help=self._advice(name))
+        return getattr(builtins, name)
 
     def _advice(self, name: str) -> str:
         from cake import lang
@@ -133,11 +133,11 @@ class Frame(Holder):
         if name not in self.summary.nonlocals:
             return self
         frame = self.parent
-        while frame is not None:
-            if name in frame.variables or name in frame.summary.assigned:
-                return frame
+        while frame and name not in frame.variables and name not in frame.summary.assigned:
             frame = frame.parent
-        fail(f"`{name}` belongs to a function outside the kernel, so it is a constant")
+        if frame is None:
+            fail(f"`{name}` belongs to a function outside the kernel, so it is a constant")
+        return frame
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -54,11 +55,39 @@ def unroll(*bounds: Any) -> list[Any]:
     return items_of(bounds[0] if single else range(*bounds))
 
 
+class Items(list[Any]):
+    """What a generator expression or `zip` gives. Unlike an iterator, it can be traced twice."""
+
+    def __next__(self) -> Any:
+        if not self:
+            raise StopIteration
+        return self.pop(0)
+
+
+def note_iterator(value: Any) -> None:
+    if isinstance(value, Iterator):
+        trace = current()
+        trace.iterators.setdefault(id(value), (value, len(trace.watchers)))
+
+
+def check_iterator(value: Any) -> None:
+    """A step of one of Python's iterators cannot be taken back, as a pass over a loop must be."""
+    if isinstance(value, Iterator) and not isinstance(value, Items):
+        trace = current()
+        if trace.iterators.get(id(value), (value, 0))[1] < len(trace.watchers):
+            trace.admit()
+            fail(
+                "an iterator from outside a run-time loop, branch or block cannot advance in it",
+                help="make a list of it",
+            )
+
+
 def iterator_of(iterable: Any) -> Iterator[Any]:
-    try:
-        return iter(calls.iterable_of(usable(iterable)))
-    except TypeError:
+    check_iterator(iterable)
+    source = calls.iterable_of(usable(iterable))
+    if not isinstance(source, Iterable):
         mismatch(f"cannot iterate over {describe(iterable)}")
+    return iter(source)
 
 
 def items_of(iterable: Any) -> list[Any]:
@@ -138,7 +167,7 @@ class Loop:
     def _unrolled(self, iterable: Any, body: Callable[[Any], object]) -> None:
         for item in iterator_of(iterable):
             current().step()
-            unless_jumped(self._frame, STOP, lambda item=item: body(item))  # type: ignore[misc]
+            unless_jumped(self._frame, STOP, functools.partial(body, item))
             if self._frame.variables[STOP] is True:
                 break
 

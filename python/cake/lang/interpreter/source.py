@@ -22,6 +22,8 @@ class Source:
 
     def __init__(self, file: str, text: str) -> None:
         self.file = file
+        # Installed code that knows nothing of kernels.
+        self.is_third_party = "-packages/" in file and "cake" not in text
         self._lines = text.split("\n")
         self._functions: dict[tuple[int, str], list[FunctionNode]] = {}
         with warnings.catch_warnings():
@@ -31,7 +33,7 @@ class Source:
         has_lambdas = "lambda" in text
         for node in ast.walk(tree) if has_lambdas else _statements(tree):
             if isinstance(node, ast.FunctionDef):
-                first = min(part.lineno for part in (node, *node.decorator_list))
+                first = (node.decorator_list[0] if node.decorator_list else node).lineno
                 self._functions.setdefault((first, node.name), []).append(node)
             elif isinstance(node, ast.Lambda):
                 self._functions.setdefault((node.lineno, "<lambda>"), []).append(node)
@@ -106,7 +108,7 @@ def find_syntax(function: types.FunctionType, text: str | None = None) -> Syntax
 
 
 def is_library(module: str | None) -> bool:
-    """Whether a module is CAKE's own code in the language, whose ops belong to the caller's line."""
+    """Whether a module is CAKE's own code in the language, which takes its caller's line."""
     return module in (_LIBRARY, "cake.lang.interpreter.prelude")
 
 

@@ -11,10 +11,11 @@ import enum
 import functools
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from cake.errors import CompileError
 from cake.lang import arithmetic, fragments, numeric
 from cake.lang.interpreter.frames import ANYTHING, RESULT, UNSET, Holder
 from cake.lang.interpreter.source import is_native
@@ -35,8 +36,7 @@ class _Kind(enum.Enum):
     RIGID = enum.auto()
 
 
-@functools.cache
-def _kind(cls: type) -> _Kind:
+def _classify(cls: type) -> _Kind:
     for base, kind in (
         (tuple, _Kind.TUPLE),
         (list, _Kind.LIST),
@@ -50,6 +50,9 @@ def _kind(cls: type) -> _Kind:
         if issubclass(cls, base):
             return kind
     return _Kind.OBJECT if cls.__dictoffset__ and not is_native(cls.__module__) else _Kind.LEAF
+
+
+_kind: Callable[[type], _Kind] = functools.cache(_classify)
 
 
 class Cell:
@@ -133,9 +136,9 @@ class Snapshot:
                 continue
             if len(container) != len(saved):
                 fail(
-                    f"a {type(container).__name__} from outside this run-time loop or branch "
-                    f"changes its length inside, from {len(saved)} to {len(container)}",
-                    help="loop over `unroll(...)`, or assign to the items of a list of fixed length",
+                    f"{describe(saved)} items from outside this run-time loop, branch or block "
+                    f"has {len(container)} at its end",
+                    help="loop over `unroll(...)`, or assign to items of a list of fixed length",
                 )
             for key, (old, new) in enumerate(zip(saved, container, strict=True)):
                 if new is not old:
@@ -183,12 +186,18 @@ def _rebuild(like: Any, old: dict[Any, Any], parts: dict[Any, Any], *, fresh: bo
     return result
 
 
-def detach(value: Any) -> Any:
-    """A copy that later changes to the containers in `value` do not reach."""
-    parts = _parts(value)
-    if parts is None:
-        return value
-    return _rebuild(value, parts, {key: detach(part) for key, part in parts.items()}, fresh=True)
+def detach(value: Any, changed: Iterable[Cell]) -> Any:
+    """`value` with copies of the containers that hold `changed`, so that a restore spares it."""
+    containers = {id(cell.container) for cell in changed}
+
+    def visit(item: Any) -> Any:
+        parts = _parts(item)
+        if parts is None:
+            return item
+        fresh = id(vars(item) if _kind(type(item)) is _Kind.OBJECT else item) in containers
+        return _rebuild(item, parts, {key: visit(x) for key, x in parts.items()}, fresh=fresh)
+
+    return visit(value)
 
 
 def vary(value: Any) -> Any:
@@ -218,7 +227,11 @@ def _fits(form: Varying, value: Any) -> bool:
 def _equal(a: Any, b: Any) -> bool:
     if type(a) is not type(b):
         return False
-    return repr(a) == repr(b) if isinstance(a, float) else (a == b) is True
+    try:
+        return repr(a) == repr(b) if isinstance(a, float) else (a == b) is True
+    except CompileError:
+        # They hold run-time values, as a slice may.
+        return False
 
 
 def _describe(form: Any) -> str:
@@ -227,19 +240,19 @@ def _describe(form: Any) -> str:
 
 def _conflict(a: Any, b: Any, name: str, construct: str) -> Unusable:
     site = current().site()
-    if a is UNSET or b is UNSET or a is ANYTHING or b is ANYTHING:
-        where = (
-            "inside a run-time loop" if construct == "loop" else "on one path of a run-time branch"
-        )
-        message = f"{name} is set only {where}"
-        return Unusable(
-            message, f"give it a value before the {construct}", "invalid-python", site, construct
-        )
-    if construct == "loop":
-        message = f"{name} is {_describe(a)} before a run-time loop, but {_describe(b)} after an iteration"
+    in_loop = construct == "loop"
+    if any(value is UNSET or value is ANYTHING for value in (a, b)):
+        where = "inside a run-time loop" if in_loop else "on one path of a run-time branch"
+        advice = f"give it a value before the {construct}"
+        return Unusable(f"{name} is set only {where}", advice, "invalid-python", site, construct)
+    first, second = _describe(a), _describe(b)
+    if in_loop:
+        message = f"{name} is {first} before a run-time loop, but {second} after an iteration"
     else:
-        message = f"{name} is {_describe(a)} on one path of a run-time branch, but {_describe(b)} on the other"
-    advice = "only numbers and run-time values of one type can differ at run time"
+        message = f"{name} is {first} on one path of a run-time branch, but {second} on the other"
+    advice = "only numbers, and run-time values of one type, can differ at run time"
+    if in_loop and a is None:
+        advice = "run the first iteration before the loop"
     return Unusable(message, advice, "type-mismatch", site, construct)
 
 

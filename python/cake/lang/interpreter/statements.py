@@ -268,7 +268,7 @@ def _with(frame: Frame, node: ast.With, position: int = 0) -> None:
         if frame.variables[SKIP] is not False:
             fail(
                 "`break`, `continue` and `return` cannot leave a `with` block",
-                help="put the rest of the block under an `if`, or move the block's body into a helper",
+                help="put the rest of the block under an `if`, or make its body a helper",
             )
 
     control.confine(region, body)
