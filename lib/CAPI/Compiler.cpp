@@ -7,6 +7,7 @@
 #include "cake/Conversion/Passes.h"
 #include "cake/Dialect/Base/Diagnostics.h"
 #include "cake/Dialect/Hardware/Hardware.h"
+#include "cake/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -121,6 +122,8 @@ static void lower(Session &session, ModuleOp module, const Options &options,
     result["text"] = printWithLocations(module);
     return;
   }
+  if (failed(session.run(module, buildDerivePipeline)))
+    return;
   FailureOr<plan::Plan> plan = hw::getPlan(module);
   if (failed(plan))
     return;

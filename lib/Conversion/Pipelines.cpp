@@ -2,6 +2,7 @@
 
 #include "cake/Conversion/Passes.h"
 
+#include "cake/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 
@@ -10,6 +11,7 @@ using namespace cake;
 
 void cake::buildLowerToNVVMPipeline(OpPassManager &passes,
                                     const NVVMOptions &options) {
+  buildDerivePipeline(passes);
   passes.addPass(createConvertCakeToNVVMPass(options));
 }
 

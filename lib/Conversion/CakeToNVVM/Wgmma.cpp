@@ -57,36 +57,55 @@ static std::string spellProduct(Emitter &e, Assembly &ptx, hw::WgmmaOp op,
                        accumulator, a, b, accumulate, transposed);
 }
 
-/// Whether the one use of a product is the next instruction with an effect, and
-/// is a product too.
-static bool isContinued(hw::WgmmaOp op) {
-  Operation *next = op->getNextNode();
-  while (next && next->getNumRegions() == 0 &&
-         (isMemoryEffectFree(next) ||
-          isa<hw::ExpectOp, hw::AssumeOp, hw::ConvergeOp>(next)))
-    next = next->getNextNode();
-  return op->hasOneUse() && *op->user_begin() == next && isa<hw::WgmmaOp>(next);
+static bool isPassive(Operation *op) {
+  return op->getNumRegions() == 0 &&
+         llvm::none_of(op->getOperandTypes(),
+                       llvm::IsaPred<hw::InFlightType>) &&
+         (isMemoryEffectFree(op) ||
+          isa<hw::ExpectOp, hw::AssumeOp, hw::ConvergeOp>(op));
 }
 
-/// A chain of products is one piece of assembly, because LLVM takes
-/// milliseconds over each list of an accumulator's registers.
+/// The product before or after `op`, if only arithmetic lies between them and
+/// the later one is alone in using its accumulator.
+static hw::WgmmaOp getNeighbour(hw::WgmmaOp op, bool after) {
+  Operation *other = op;
+  do
+    other = after ? other->getNextNode() : other->getPrevNode();
+  while (other && isPassive(other));
+  auto product = dyn_cast_if_present<hw::WgmmaOp>(other);
+  if (product && (after ? product : op).getAccumulator().hasOneUse())
+    return product;
+  return nullptr;
+}
+
+/// A run of products is one piece of assembly, emitted at the last of them,
+/// because LLVM takes milliseconds over each list of an accumulator's
+/// registers.
 static void lowerProduct(Emitter &e, hw::WgmmaOp op) {
-  if (isContinued(op))
+  if (getNeighbour(op, /*after=*/true))
     return;
-  SmallVector<hw::WgmmaOp> chain = {op};
-  while (true) {
-    auto earlier = chain.back().getAccumulator().getDefiningOp<hw::WgmmaOp>();
-    if (!earlier || !isContinued(earlier))
-      break;
-    chain.push_back(earlier);
-  }
+  SmallVector<hw::WgmmaOp> run;
+  for (; op; op = getNeighbour(op, /*after=*/false))
+    run.insert(run.begin(), op);
+
   Assembly ptx(e);
-  std::string accumulator =
-      ptx.update(e.getElements(chain.back().getAccumulator()));
+  DenseMap<Value, std::string> spellings;
+  // The newest value of each accumulator, in the order of the outputs.
+  Values newest;
+  for (hw::WgmmaOp product : run) {
+    Value before = product.getAccumulator();
+    std::string registers = spellings.lookup(before);
+    if (registers.empty()) {
+      registers = ptx.update(e.getElements(before));
+      newest.push_back(before);
+    }
+    spellings[product] = registers;
+    *llvm::find(newest, before) = product;
+  }
   std::string text = "{ .reg .b64 a, b;\n\t";
-  for (hw::WgmmaOp product : llvm::reverse(chain))
-    text += spellProduct(e, ptx, product, accumulator);
-  e.bind(op, ptx.emit(text + "}"));
+  for (hw::WgmmaOp product : run)
+    text += spellProduct(e, ptx, product, spellings.at(product));
+  e.bindRegisters(newest, ptx.emit(text + "}"));
 }
 
 static void lowerHold(Emitter &e, hw::WgmmaHoldOp op) {
