@@ -62,9 +62,10 @@ class Definition:
 
     def _function(self) -> calls.Function:
         syntax = find_syntax(self._python, self._text)
-        if syntax is not None:
-            return calls.Function.of(self._python, syntax)
         code = self._python.__code__
+        if syntax is not None:
+            current().texts[code.co_filename] = self._text
+            return calls.Function.of(self._python, syntax)
         site = Site(code.co_filename, code.co_firstlineno, 0, None)
         if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
             raise CompileError([make_finding(site, "a kernel cannot be `async`")])

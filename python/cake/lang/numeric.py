@@ -37,8 +37,7 @@ class Numeric(Value):
     __array_ufunc__ = None
 
     def __init__(self, handle: int, type: str, match: re.Match[str]) -> None:
-        self.handle = handle
-        self.type = type
+        super().__init__(handle, type, match)
         self.dtype = DTYPES_BY_IR[match["dtype"]]
 
     __add__, __radd__ = _operator("+")

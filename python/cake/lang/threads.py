@@ -50,7 +50,11 @@ class Region:
         if self.team is not None:
             if len(trace.blocks) > 1 or trace.entry.is_program:
                 trace.admit()
-                fail("a role must stand at the top level of a kernel", rule="misplaced")
+                fail(
+                    "a role must stand at the top level of a kernel",
+                    rule="misplaced",
+                    help="a loop over `unroll(...)` can declare several",
+                )
             # Nothing may come between the roles.
             host.declare_dimensions()
         trace.blocks += trace.open(self.op, [], self.attributes, [[]])

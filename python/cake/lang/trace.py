@@ -98,6 +98,9 @@ class Trace:
     def __init__(self, target: str | None) -> None:
         self.target = target
         self.builder = _cake.Builder()
+        self.identity = object()
+        # The files of the kernels, as they were when those were defined.
+        self.texts: dict[str, str] = {}
         self.blocks = [Block(0, [])]
         self.frames: list[Frame] = []
         # Mutable objects from outside the kernel that it has named, and who must hear of more.

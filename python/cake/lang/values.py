@@ -26,8 +26,18 @@ class Value:
             Value._classes.append((re.compile(pattern), cls))
 
     def __init__(self, handle: int, type: str, match: re.Match[str]) -> None:
-        self.handle = handle
+        self._handle = handle
+        self._owner = current().identity
         self.type = type
+
+    @property
+    def handle(self) -> int:
+        if self._owner is not current().identity:
+            fail(
+                f"{describe(self)} is left over from an earlier compilation",
+                help="keep run-time values out of globals and caches",
+            )
+        return self._handle
 
     def __repr__(self) -> str:
         return f"<{describe_type(self.type)}>"

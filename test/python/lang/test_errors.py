@@ -149,6 +149,13 @@ def test_a_list_from_the_module_cannot_grow_at_run_time(with_body):
     assert "has 1 at its end" in finding.message
 
 
+def test_a_value_cannot_outlive_its_compilation(with_body):
+    before = "import functools\nthread = functools.cache(thread_id)\n"
+    kernel = with_body("y[thread()] = 0.0  # here", before)
+    kernel.ir()
+    assert "earlier compilation" in only_finding(kernel).message
+
+
 @cake.kernel
 def typed(x: In["dtype", "D"], *, dtype=f32, D=8):
     pass

@@ -61,7 +61,7 @@ def hand_offs(x: In[f16, "B", "N", 64, strided], y: InOut[f32, 64, 64, align(32)
     padded = c.smem(f16, 64, 64, pad=8)
     words = c.alias(tiles[0], i32, 32, 64)
     ring = c.pipeline(2, producer=c.party("load", by="elected"), consumer="math", parts=2)
-    ready = c.mbarrier(c.party("load", by="elected"), count=2)
+    ready = c.mbarrier(c.party("load", by="elected", source="peer"), count=2)
     turn = c.named_barrier("math", count=2)
     with c.role("load", warps=1):
         slot = ring.acquire()

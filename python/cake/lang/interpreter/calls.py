@@ -158,7 +158,7 @@ def inlinable(function: Any) -> Function | None:
     """The author's function, if its source can be read."""
     if type(function) is not types.FunctionType or is_native(function.__globals__.get("__name__")):
         return None
-    syntax = find_syntax(function)
+    syntax = find_syntax(function, current().texts.get(function.__code__.co_filename))
     return None if syntax is None else Function.of(function, syntax)
 
 

@@ -94,6 +94,7 @@ class Syntax:
     node: FunctionNode
 
 
+_MAX_FOUND = 4096
 # By identity: code objects from different files may be equal.
 _found: dict[int, tuple[types.CodeType, Syntax | None]] = {}
 
@@ -101,6 +102,8 @@ _found: dict[int, tuple[types.CodeType, Syntax | None]] = {}
 def find_syntax(function: types.FunctionType, text: str | None = None) -> Syntax | None:
     code = function.__code__
     if id(code) not in _found:
+        if len(_found) >= _MAX_FOUND:
+            _found.clear()
         source = _parse(code.co_filename, read_source(function) if text is None else text)
         node = source.find(code) if source else None
         _found[id(code)] = code, Syntax(source, node) if source and node else None
