@@ -39,7 +39,18 @@ cake_compile_options(CakePrecompiled -O1)
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   set(CAKE_PRECOMPILED_OPTIONS "SHELL:-Xclang -fno-pch-timestamp")
   target_compile_options(CakePrecompiled PRIVATE ${CAKE_PRECOMPILED_OPTIONS})
+  # CMake would also name the header, by a path that ccache leaves absolute.
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
 endif()
+
+# A precompiled header holds its checkout's path. So that checkouts can share
+# objects, ccache reads this file in its place; it still hashes the headers.
+function(cake_stand_in_for_precompiled target)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir)
+  file(CONFIGURE OUTPUT ${folder}/cmake_pch.hxx.pch.sum
+    CONTENT "${target} ${LLVM_PACKAGE_VERSION}\n")
+endfunction()
+cake_stand_in_for_precompiled(CakePrecompiled)
 
 # cake_add_library(<name> <source>... [MLIR [HEADER <file>]]
 #                  [LINK <archive>...])
@@ -58,9 +69,15 @@ function(cake_add_library name)
     cake_compile_options(${name} -O1)
     target_compile_options(${name} PRIVATE ${CAKE_PRECOMPILED_OPTIONS})
     if(ARG_HEADER)
-      target_precompile_headers(${name} PRIVATE ${ARG_HEADER})
+      target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+      target_precompile_headers(${name} PRIVATE <${ARG_HEADER}>)
+      cake_stand_in_for_precompiled(${name})
     else()
       target_precompile_headers(${name} REUSE_FROM CakePrecompiled)
+    endif()
+    if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
+      set_target_properties(${name} PROPERTIES CXX_COMPILER_LAUNCHER
+        "env;CCACHE_PCH_EXTSUM=1;${CMAKE_CXX_COMPILER_LAUNCHER}")
     endif()
     add_dependencies(${name} CakeGenerated)
   else()
