@@ -166,9 +166,7 @@ def test_saved_ir_keeps_lines_columns_and_callers(define, encode):
     assert "cake.kernel @na_u00efve" in cake.emit(text, "mlir")
 
 
-def test_an_edit_after_import_does_not_change_a_kernel(define, tmp_path):
-    kernel = define(
-        "def f(v):\n    return 41 if v else 0\n@cake.kernel\ndef k(y: Out[i32, 1]):\n    y[0] = f(y[0])"
-    )
+def test_an_edit_after_import_does_not_change_a_kernel(with_body, tmp_path):
+    kernel = with_body("y[f(n)] = 0.0", "def f(v):\n    return 41 if v else 0\n")
     (tmp_path / "kernel_1.py").write_text("this is not Python")
     assert "arith.constant 41" in kernel.ir()
