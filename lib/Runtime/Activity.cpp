@@ -6,6 +6,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Endian.h"
 
+#include <chrono>
 #include <cstring>
 #include <dlfcn.h>
 
@@ -22,6 +23,7 @@ struct Cupti {
   abi::Result (*getVersion)(uint32_t *);
   abi::Result (*getResultString)(abi::Result, const char **);
   abi::Result (*registerCallbacks)(Requested, Completed);
+  abi::Result (*registerClock)(uint64_t (*)());
   abi::Result (*enable)(int);
   abi::Result (*disable)(int);
   abi::Result (*flush)(uint32_t);
@@ -66,6 +68,13 @@ static Recorder &getRecorder() {
   // Never destroyed: CUPTI's thread may deliver a buffer during exit.
   static auto *recorder = new Recorder;
   return *recorder;
+}
+
+/// The clock that CUPTI has by default.
+static uint64_t readClock() {
+  return std::chrono::nanoseconds(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
 }
 
 static void onRequested(uint8_t **buffer, size_t *bytes, size_t *maxRecords) {
@@ -141,6 +150,7 @@ llvm::Expected<unsigned> runtime::loadCupti(llvm::ArrayRef<std::string> paths) {
   find(cupti.getVersion, "cuptiGetVersion");
   find(cupti.getResultString, "cuptiGetResultString");
   find(cupti.registerCallbacks, "cuptiActivityRegisterCallbacks");
+  find(cupti.registerClock, "cuptiActivityRegisterTimestampCallback");
   find(cupti.enable, "cuptiActivityEnable");
   find(cupti.disable, "cuptiActivityDisable");
   find(cupti.flush, "cuptiActivityFlushAll");
@@ -172,7 +182,9 @@ llvm::Error runtime::startRecording() {
     return usageError("a recording needs CUPTI to be loaded first");
   const Cupti &cupti = *recorder.cupti;
   CAKE_TRY(synchronize());
-  // Another profiler may have replaced the callbacks since the last recording.
+  // Another profiler may have left its own callbacks. PyTorch's leaves a clock
+  // that counts processor cycles.
+  CAKE_TRY(cupti.check(cupti.registerClock(readClock), "set its clock"));
   abi::Result result = cupti.registerCallbacks(onRequested, onCompleted);
   CAKE_TRY(cupti.check(result, "start to record"));
   for (const RecordKind &kind : kRecordKinds)

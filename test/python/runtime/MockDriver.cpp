@@ -71,6 +71,7 @@ Result cuptiGetResultString(Result, const char **) { return kInvalidValue; }
 Result cuptiActivityRegisterCallbacks(decltype(request) a, decltype(complete) b) {
   return request = a, complete = b, 0;
 }
+Result cuptiActivityRegisterTimestampCallback(uint64_t (*)()) { return 0; }
 Result cuptiActivityEnable(int kind) { return enabled |= 1ULL << kind, 0; }
 Result cuptiActivityDisable(int kind) { return enabled &= ~(1ULL << kind), 0; }
 Result cuptiActivityFlushAll(uint32_t) {

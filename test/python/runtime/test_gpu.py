@@ -142,9 +142,15 @@ def test_pytorch_takes_a_device_array(torch):
     assert array.numpy().tolist() == [0, 2, 4, 6]
 
 
-def test_cupti_measures_a_known_time(cubin):
+@pytest.mark.parametrize("after_another_profiler", [False, True])
+def test_cupti_measures_a_known_time(cubin, after_another_profiler):
     kernel = {"name": "spin", "arguments": [{"name": "ns", "dtype": "i64"}], "parameters": ["ns"]}
     spin = Program(HEADER | {"kernels": [kernel | {"threads": 32}]}, cubin)
+    if after_another_profiler:
+        profiler = pytest.importorskip("torch.profiler")
+        with profiler.profile(activities=[profiler.ProfilerActivity.CUDA], acc_events=True):
+            spin(1000)
+            runtime.synchronize()
     with Recorder() as recorder:
         timing = recorder.measure(lambda: (spin(10**6), spin(10**6)), before=lambda: spin(10**7))
         DeviceArray.from_numpy(np.zeros(4, "f4"))
