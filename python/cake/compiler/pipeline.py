@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from cake import _cake
 from cake.compiler import cache
+from cake.compiler.check import check_ir
 from cake.compiler.compiled import Compiled
 from cake.compiler.ptxas import AssemblyError, Ptxas, find_ptxas, read_findings, read_resources
 from cake.compiler.source import Source, source_of
@@ -75,7 +76,7 @@ def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, by
     except AssemblyError as error:
         cause = re.sub(r"\s+", " ", str(error))[:500]
         raise _internal_error(source, cause, lowered["text"]) from None
-    places = {name: Location.from_json(at) for name, at in lowered.get("locations", {}).items()}
+    places = {name: Location.from_json(at) for name, at in lowered["locations"].items()}
     hints = [finding.to_json() for finding in read_findings(report, resources, places)]
     record = {
         "plan": lowered["plan"],
@@ -88,8 +89,6 @@ def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, by
 
 
 def _run_gates(source: Source) -> Report:
-    from cake.compiler.check import check_ir
-
     return check_ir(source.text, source.name, {}, None)
 
 
@@ -105,8 +104,11 @@ def _build(source: Source, options: Record, ptxas: Ptxas) -> tuple[Record, bytes
 
         try:
             record, cubin = _assemble(source, _lower(source, "ptx", options), ptxas)
-        except (CompileError, InternalError):
+        except (CompileError, InternalError) as error:
             pass_gates()
+            # The gates found the IR valid, so a pass has broken it since.
+            if isinstance(error, CompileError) and error.findings[0].rule == "invalid-ir":
+                raise _internal_error(source, error.findings[0].message) from None
             raise
         findings = [finding.to_json() for finding in pass_gates().findings]
     record["findings"] = findings + [f for f in record["findings"] if f not in findings]

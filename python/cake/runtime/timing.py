@@ -49,7 +49,7 @@ class Timing:
 def cupti_version() -> int:
     """Loads CUPTI, preferring a copy that the process already has, and gives its version."""
     # A wheel's copy is the one that PyTorch would load later.
-    roots = [*toolkit.usual_roots(), *toolkit.named_roots()]
+    roots = [*toolkit.wheel_roots(), *toolkit.named_roots(), toolkit.DEFAULT_ROOT]
     paths = [
         os.fsencode(root / folder / f"libcupti.so.{major}")
         for root in roots
