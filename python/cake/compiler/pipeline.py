@@ -17,7 +17,7 @@ from cake.compiler.compiled import Compiled
 from cake.compiler.ptxas import AssemblyError, Ptxas, find_ptxas, read_findings, read_resources
 from cake.compiler.source import Source, source_of
 from cake.errors import CompileError, DeviceError, InternalError, UndecidedWarning, UsageError
-from cake.findings import Finding, Location, Report
+from cake.findings import Location, Report
 
 if TYPE_CHECKING:
     from cake.lang import Definition
@@ -57,12 +57,17 @@ def _lower(source: Source, kind: str, options: Record) -> Record:
     result: Record = json.loads(
         _cake.lower(source.text, source.name, json.dumps({"emit": kind, **options}))
     )
-    if result["text"] is None:
-        findings = [Finding.from_json(finding) for finding in result["findings"]]
-        if any(finding.severity == "error" for finding in findings):
-            raise CompileError(findings)
+    if result["text"] is not None:
+        return result
+    report = Report.from_json({"verdict": "fail", **result})
+    if not report.errors:
         raise _internal_error(source, "lowering gave neither code nor an error")
-    return result
+    first = report.errors[0]
+    if kind not in ("mlir", "derived") and first.rule == "invalid-ir" and not first.help:
+        # The author can do nothing about it, unless the derived IR is already invalid.
+        _lower(source, "derived", options)
+        raise _internal_error(source, first.message)
+    raise CompileError(report.findings)
 
 
 def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
@@ -104,11 +109,8 @@ def _build(source: Source, options: Record, ptxas: Ptxas) -> tuple[Record, bytes
 
         try:
             record, cubin = _assemble(source, _lower(source, "ptx", options), ptxas)
-        except (CompileError, InternalError) as error:
+        except (CompileError, InternalError):
             pass_gates()
-            # The gates found the IR valid, so a pass has broken it since.
-            if isinstance(error, CompileError) and error.findings[0].rule == "invalid-ir":
-                raise _internal_error(source, error.findings[0].message) from None
             raise
         findings = [finding.to_json() for finding in pass_gates().findings]
     record["findings"] = findings + [f for f in record["findings"] if f not in findings]

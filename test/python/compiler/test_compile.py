@@ -17,13 +17,14 @@ from cake.compiler import Source, cache, cache_dir, find_ptxas, pipeline
 from cake.compiler.ptxas import AssemblyError, Ptxas
 
 
-def kernel(body, *, extent=32, registers=64):
+def kernel(body, *, extent=32, threads=32, registers=64):
     out = f"{{'name':'out','dtype':'i32','shape':[{extent}],'access':'inout'}}"
-    fields = f"'threads':32,'registers':{registers},'shared':16,'parameters':['out']"
+    fields = f"'threads':{threads},'registers':{registers},'shared':16,'parameters':['out']"
     return f"""cake_hw.kernel @fill plan "{{'name':'fill','arguments':[{out}],{fields}}}"
         roles [] buffers [] mbarriers [] named [] {{
     ^bb0(%out: !cake_hw.pointer):
       %true = arith.constant true
+      %zero = arith.constant 0 : i32
       %thread = cake_hw.thread_id
       %at = arith.extui %thread : i32 to i64
       {body}
@@ -33,15 +34,36 @@ def kernel(body, *, extent=32, registers=64):
 STORE = "cake_hw.store_global %thread, %out[%at] if %true : i32"
 FILL = kernel(STORE)
 OUT_OF_BOUNDS = kernel(STORE, extent=31)
-# How long it runs depends on what the tensor holds.
-SPIN = kernel("""scf.while : () -> () {
-        %zero = arith.constant 0 : i32
+HANGS = {
+    "loop": """scf.while : () -> () {
         %seen = cake_hw.atomic_global add %zero, %out[%at] : i32
         %waiting = arith.cmpi eq, %seen, %zero : i32
         scf.condition(%waiting)
       } do {
         scf.yield
-      } loc("spin.py":4:2)""")
+      }""",
+    "mbarrier wait": """%first = arith.cmpi eq, %thread, %zero : i32
+      scf.if %first {
+        cake_hw.mbarrier_init %zero arrivals 1
+      }
+      cake_hw.barrier %zero threads 128
+      cake_hw.mbarrier_wait cta %zero phase %zero""",
+    "barrier": """%some = arith.constant 64 : i32
+      %early = arith.cmpi ult, %thread, %some : i32
+      %id = arith.extui %early : i1 to i32
+      cake_hw.barrier %id threads 128""",
+}
+# In each of 100 rounds, every thread counts itself and then reads the count.
+ROUNDS = """%one = arith.constant 1 : i32
+      %rounds = arith.constant 100 : i32
+      %counter = arith.constant 128 : i64
+      scf.for %round = %zero to %rounds step %one : i32 {
+        %before = cake_hw.atomic_global add %one, %out[%counter] : i32
+        cake_hw.barrier %one threads 128
+        %seen = cake_hw.atomic_global add %zero, %out[%counter] : i32
+        %sum = cake_hw.atomic_global add %seen, %out[%at] : i32
+        cake_hw.barrier %zero threads 128
+      }"""
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +126,9 @@ def test_undecided_warns_on_every_compile(monkeypatch):
         assert (compiled.cached, compiled.findings) == (cached, (finding,))
 
 
-@pytest.mark.parametrize("text", ["", "nonsense", FILL[:-20], "\udc80\0"])
+@pytest.mark.parametrize(
+    "text", ["", "nonsense", FILL[:-20], FILL.replace("fill", "WARP_SZ"), "\udc80\0"]
+)
 def test_malformed_ir(text):
     with pytest.raises(cake.CompileError) as caught:
         cake.compile(text)
@@ -232,20 +256,23 @@ def test_readers_see_whole_entries_while_others_write():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("watchdog", [False, True])
-def test_a_compiled_kernel_runs(watchdog):
-    out = runtime.DeviceArray.from_numpy(np.zeros(32, "i4"))
-    cake.compile(FILL, watchdog=watchdog)(out)
-    assert out.numpy().tolist() == list(range(32))
+def test_barriers_hold_with_and_without_the_watchdog(watchdog):
+    out = runtime.DeviceArray.from_numpy(np.zeros(129, "i4"))
+    cake.compile(kernel(ROUNDS, extent=129, threads=128), watchdog=watchdog)(out)
+    assert out.numpy().tolist() == [128 * sum(range(101))] * 128 + [128 * 100]
 
 
 @pytest.mark.gpu
-def test_the_watchdog_stops_a_hang_at_its_line(monkeypatch):
+@pytest.mark.parametrize("kind", HANGS)
+def test_the_watchdog_stops_a_hang_at_its_line(monkeypatch, kind):
     monkeypatch.setattr(pipeline, "check_ir", lambda *_: cake.Report("pass"))
-    compiled = pickle.dumps(cake.compile(SPIN, watchdog=True, watchdog_ms=50))
+    source = kernel(HANGS[kind] + ' loc("hang.py":4:2)', extent=128, threads=128)
+    compiled = pickle.dumps(cake.compile(source, watchdog=True, watchdog_ms=50))
     script = """import cake, numpy, pickle, sys
-flags = cake.runtime.DeviceArray.from_numpy(numpy.zeros(32, "i4"))
+flags = cake.runtime.DeviceArray.from_numpy(numpy.zeros(128, "i4"))
 pickle.load(sys.stdin.buffer)(flags)
 cake.runtime.synchronize()"""
     command = [sys.executable, "-c", script]
     child = subprocess.run(command, input=compiled, capture_output=True, timeout=60)
-    assert b"spin.py:4:2: error: [endless-loop]" in child.stderr
+    assert b"hang.py:4:2: error:" in child.stderr
+    assert f"ran out of time in this {kind}".encode() in child.stderr

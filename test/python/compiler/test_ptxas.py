@@ -83,7 +83,7 @@ def test_serialized_wgmma():
     start = "ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%p]; wgmma.fence.sync.aligned;"
     end = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" + store
     assert assemble("", start + product + product + end) == []
-    (finding,) = assemble("", start + product + "add.f32 %f0, %f0, %f1;" + product + end)
+    (finding,) = assemble("", start + product + store + product + end)
     assert finding.rule == "serialized-wgmma"
     assert "of `k` one at a time, due to" in finding.message
 

@@ -1,7 +1,9 @@
 //===- CheckAbi.cpp - The runtime's declarations against NVIDIA's ---------===//
 
-#include "Abi.h"
+#include "../../../lib/Runtime/Abi.h"
 
+// Linters read this file without the toolkit.
+#ifdef CAKE_HAS_TOOLKIT
 #include <cuda.h>
 #include <cupti.h>
 #include <type_traits>
@@ -11,12 +13,13 @@ using namespace cake::runtime::abi;
 template <typename... A, typename... B>
 constexpr bool agree(Result (*)(A...), CUresult (*)(B...)) {
   return ((sizeof(A) == sizeof(B) &&
-           std::is_pointer_v<A> == std::is_pointer_v<B>) && ...);
+           std::is_pointer_v<A> == std::is_pointer_v<B>) &&
+          ...);
 }
 
 #define CAKE_DRIVER(MEMBER, SYMBOL, ...)                                       \
   static_assert(agree(static_cast<Result (*)(__VA_ARGS__)>(nullptr), SYMBOL));
-#include "Driver.def"
+#include "../../../lib/Runtime/Driver.def"
 
 #define SAME(OURS, THEIRS) static_assert((OURS) == (THEIRS))
 SAME(kNoDevice, CUDA_ERROR_NO_DEVICE);
@@ -52,11 +55,13 @@ SAME(kClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
 SAME(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
 SAME(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
-SAME(offsetof(LaunchConfig, sharedBytes), offsetof(CUlaunchConfig, sharedMemBytes));
+SAME(offsetof(LaunchConfig, sharedBytes),
+     offsetof(CUlaunchConfig, sharedMemBytes));
 SAME(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
 SAME(offsetof(LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
 
-template <typename Record> constexpr bool describes(RecordLayout layout, int kind) {
+template <typename Record>
+constexpr bool describes(RecordLayout layout, int kind) {
   return layout.kind == kind && kRecordStart == offsetof(Record, start) &&
          kRecordEnd == offsetof(Record, end) &&
          layout.stream == offsetof(Record, streamId) &&
@@ -69,9 +74,14 @@ using KernelRecord = CUpti_ActivityKernel10;
 #else
 using KernelRecord = CUpti_ActivityKernel9;
 #endif
-static_assert(describes<KernelRecord>(kKernelRecord, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-static_assert(describes<CUpti_ActivityMemcpy6>(kCopyRecord, CUPTI_ACTIVITY_KIND_MEMCPY));
-static_assert(describes<CUpti_ActivityMemcpyPtoP4>(kPeerCopyRecord, CUPTI_ACTIVITY_KIND_MEMCPY2));
-static_assert(describes<CUpti_ActivityMemset4>(kFillRecord, CUPTI_ACTIVITY_KIND_MEMSET));
+static_assert(describes<KernelRecord>(kKernelRecord,
+                                      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+static_assert(describes<CUpti_ActivityMemcpy6>(kCopyRecord,
+                                               CUPTI_ACTIVITY_KIND_MEMCPY));
+static_assert(describes<CUpti_ActivityMemcpyPtoP4>(
+    kPeerCopyRecord, CUPTI_ACTIVITY_KIND_MEMCPY2));
+static_assert(describes<CUpti_ActivityMemset4>(kFillRecord,
+                                               CUPTI_ACTIVITY_KIND_MEMSET));
 SAME(kKernelRecordName, offsetof(KernelRecord, name));
 SAME(kFlushForced, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+#endif

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Abi.h"
+#include "../../../lib/Runtime/Abi.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -36,7 +36,9 @@ static thread_local std::vector<Handle> contexts;
 static thread_local int captureMode = 0;
 static int active[2];
 
-static Result working() { return contexts.empty() ? kInvalidContext : mock.fault; }
+static Result working() {
+  return contexts.empty() ? kInvalidContext : mock.fault;
+}
 static Result unsafeInCapture() {
   return mock.capturing && captureMode != kCaptureModeRelaxed
              ? kCaptureUnsupported
@@ -57,7 +59,8 @@ static void record(RecordLayout layout, const char *name = nullptr) {
     return;
   records.resize(records.size() + kRecordBytes);
   auto put = [](size_t offset, auto value) {
-    std::memcpy(&*(records.end() - kRecordBytes) + offset, &value, sizeof value);
+    std::memcpy(&*(records.end() - kRecordBytes) + offset, &value,
+                sizeof value);
   };
   put(0, layout.kind);
   put(kRecordStart, now += 500);
@@ -68,7 +71,8 @@ static void record(RecordLayout layout, const char *name = nullptr) {
 
 Result cuptiGetVersion(uint32_t *version) { return *version = 130001, 0; }
 Result cuptiGetResultString(Result, const char **) { return kInvalidValue; }
-Result cuptiActivityRegisterCallbacks(decltype(request) a, decltype(complete) b) {
+Result cuptiActivityRegisterCallbacks(decltype(request) a,
+                                      decltype(complete) b) {
   return request = a, complete = b, 0;
 }
 Result cuptiActivityRegisterTimestampCallback(uint64_t (*)()) { return 0; }
@@ -97,14 +101,17 @@ Result cuptiActivityGetNumDroppedRecords(Handle, uint32_t, size_t *count) {
 Result cuInit(unsigned) { return mock.initResult; }
 Result cuDriverGetVersion(int *version) { return *version = 13010, 0; }
 Result cuGetErrorName(Result result, const char **name) {
-  return *name = result == kOutOfMemory ? "CUDA_ERROR_OUT_OF_MEMORY" : nullptr, 0;
+  return *name = result == kOutOfMemory ? "CUDA_ERROR_OUT_OF_MEMORY" : nullptr,
+         0;
 }
 Result cuGetErrorString(Result result, const char **text) {
   return *text = result == kOutOfMemory ? "out of memory" : nullptr, 0;
 }
 Result cuDeviceGetCount(int *count) { return *count = mock.devices, 0; }
 Result cuDeviceGet(int *device, int index) { return *device = index, 0; }
-Result cuDeviceGetName(char *name, int, int) { return std::strcpy(name, "Mock GPU"), 0; }
+Result cuDeviceGetName(char *name, int, int) {
+  return std::strcpy(name, "Mock GPU"), 0;
+}
 Result cuDeviceGetAttribute(int *value, int attribute, int) {
   *value = attribute == kCapabilityMajor       ? mock.major
            : attribute == kMultiprocessorCount ? 10
@@ -112,7 +119,9 @@ Result cuDeviceGetAttribute(int *value, int attribute, int) {
                                                : 0;
   return 0;
 }
-Result cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = 1ULL << 33, 0; }
+Result cuDeviceTotalMem_v2(size_t *bytes, int) {
+  return *bytes = 1ULL << 33, 0;
+}
 Result cuDevicePrimaryCtxRetain(Handle *context, int device) {
   return *context = &active[device], active[device] = 1, 0;
 }
@@ -125,17 +134,25 @@ Result cuCtxGetCurrent(Handle *context) {
 Result cuCtxGetDevice(int *device) {
   return *device = static_cast<int *>(contexts.back()) - active, 0;
 }
-Result cuCtxPushCurrent_v2(Handle context) { return contexts.push_back(context), 0; }
+Result cuCtxPushCurrent_v2(Handle context) {
+  return contexts.push_back(context), 0;
+}
 Result cuCtxPopCurrent_v2(Handle *) { return contexts.pop_back(), 0; }
 Result cuCtxSynchronize() { return ++mock.waits, unsafeInCapture(); }
-Result cuStreamCreate(Handle *stream, unsigned) { return *stream = &mock, working(); }
+Result cuStreamCreate(Handle *stream, unsigned) {
+  return *stream = &mock, working();
+}
 Result cuStreamDestroy_v2(Handle) { return working(); }
 Result cuStreamSynchronize(Handle) { return ++mock.waits, unsafeInCapture(); }
 Result cuStreamGetId(Handle stream, unsigned long long *id) {
   return *id = reinterpret_cast<uintptr_t>(stream), working();
 }
-Result cuStreamIsCapturing(Handle, int *status) { return *status = mock.capturing, working(); }
-Result cuThreadExchangeStreamCaptureMode(int *mode) { return std::swap(*mode, captureMode), 0; }
+Result cuStreamIsCapturing(Handle, int *status) {
+  return *status = mock.capturing, working();
+}
+Result cuThreadExchangeStreamCaptureMode(int *mode) {
+  return std::swap(*mode, captureMode), 0;
+}
 
 // Memory.
 
@@ -143,11 +160,13 @@ Result cuMemAlloc_v2(Address *address, size_t bytes) {
   if (bytes > 1ULL << 33)
     return kOutOfMemory;
   ++mock.allocations;
-  *address = reinterpret_cast<Address>(std::aligned_alloc(256, (bytes + 255) & ~255ULL));
+  *address = reinterpret_cast<Address>(
+      std::aligned_alloc(256, (bytes + 255) & ~255ULL));
   return unsafeInCapture();
 }
 Result cuMemFree_v2(Address address) {
-  return ++mock.frees, std::free(reinterpret_cast<void *>(address)), unsafeInCapture();
+  return ++mock.frees, std::free(reinterpret_cast<void *>(address)),
+         unsafeInCapture();
 }
 Result cuMemAllocAsync(Address *address, size_t bytes, Handle) {
   return cuMemAlloc_v2(address, bytes);
@@ -159,7 +178,8 @@ Result cuMemHostAlloc(void **host, size_t, unsigned) {
 Result cuMemHostGetDevicePointer_v2(Address *address, void *host, unsigned) {
   return *address = reinterpret_cast<Address>(host), working();
 }
-Result cuMemcpyHtoDAsync_v2(Address to, const void *from, size_t bytes, Handle) {
+Result cuMemcpyHtoDAsync_v2(Address to, const void *from, size_t bytes,
+                            Handle) {
   std::memcpy(reinterpret_cast<void *>(to), from, bytes);
   return record(kCopyRecord), working();
 }
@@ -169,14 +189,18 @@ Result cuMemcpyDtoH_v2(void *to, Address from, size_t bytes) {
 }
 
 #define MEMSETS(BITS)                                                          \
-  Result cuMemsetD2D##BITS##Async(Address start, size_t pitch, uint##BITS##_t word, size_t count, size_t rows, Handle) { \
+  Result cuMemsetD2D##BITS##Async(Address start, size_t pitch,                 \
+                                  uint##BITS##_t word, size_t count,           \
+                                  size_t rows, Handle) {                       \
     if (rows > 1 && pitch < count * sizeof word)                               \
       return kInvalidValue;                                                    \
     for (size_t row = 0; row < rows; ++row)                                    \
-      std::fill_n(reinterpret_cast<uint##BITS##_t *>(start + row * pitch), count, word); \
+      std::fill_n(reinterpret_cast<uint##BITS##_t *>(start + row * pitch),     \
+                  count, word);                                                \
     return ++mock.memsets, record(kFillRecord), working();                     \
   }                                                                            \
-  Result cuMemsetD##BITS##Async(Address start, uint##BITS##_t word, size_t count, Handle stream) { \
+  Result cuMemsetD##BITS##Async(Address start, uint##BITS##_t word,            \
+                                size_t count, Handle stream) {                 \
     return cuMemsetD2D##BITS##Async(start, 0, word, count, 1, stream);         \
   }
 MEMSETS(8)
@@ -205,16 +229,19 @@ Result cuFuncSetAttribute(Function *function, int attribute, int value) {
     function->sharedBytes = value;
   return working();
 }
-Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *count, Handle, int, size_t) {
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *count, Handle, int,
+                                                   size_t) {
   return *count = mock.ctasPerMultiprocessor, working();
 }
 Result cuOccupancyMaxActiveClusters(int *count, Handle, const LaunchConfig *) {
   return *count = 4, working();
 }
-Result cuLaunchKernelEx(const LaunchConfig *config, Function *function, void **parameters, void **) {
+Result cuLaunchKernelEx(const LaunchConfig *config, Function *function,
+                        void **parameters, void **) {
   if (Result result = working())
     return result;
-  if (config->sharedBytes > function->sharedBytes || std::count(config->grid, config->grid + 3, 0U))
+  if (config->sharedBytes > function->sharedBytes ||
+      std::count(config->grid, config->grid + 3, 0U))
     return kInvalidValue;
   int device;
   cuCtxGetDevice(&device);
@@ -225,8 +252,10 @@ Result cuLaunchKernelEx(const LaunchConfig *config, Function *function, void **p
 
 /// The map holds the address, the type, the swizzle and the rank, then each
 /// dimension's extent and box, and its stride.
-Result cuTensorMapEncodeTiled(TensorMap *map, int type, uint32_t rank, void *data, const uint64_t *extents,
-                              const uint64_t *strides, const uint32_t *box, const uint32_t *, int, int swizzle, int, int) {
+Result cuTensorMapEncodeTiled(TensorMap *map, int type, uint32_t rank,
+                              void *data, const uint64_t *extents,
+                              const uint64_t *strides, const uint32_t *box,
+                              const uint32_t *, int, int swizzle, int, int) {
   auto address = reinterpret_cast<uint64_t>(data);
   if (!data || address % 16 != 0 || reinterpret_cast<uintptr_t>(map) % 64 != 0)
     return kInvalidValue;

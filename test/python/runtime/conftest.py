@@ -98,12 +98,10 @@ class Mock:
 
 @pytest.fixture(scope="session")
 def cxx():
-    """Runs a C++ compiler that sees the runtime's private headers."""
     compiler = next(filter(None, map(shutil.which, ("c++", "clang++-22", "clang++"))), None)
     if compiler is None:
         pytest.skip("needs a C++ compiler")
-    headers = HERE.parents[2] / "lib" / "Runtime"
-    return lambda *args: subprocess.run([compiler, "-std=c++17", "-I", headers, *args], check=True)
+    return lambda *args: subprocess.run([compiler, "-std=c++17", *args], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ def test_the_declarations_agree_with_nvidias_headers(cxx):
     for root in toolkit.named_roots() + toolkit.usual_roots():
         if all((root / "include" / header).exists() for header in needed):
             # The assertions are static: the compiler's failure is the test's.
-            cxx("-fsyntax-only", "-I", root / "include", Path(__file__).with_name("CheckAbi.cpp"))
+            source = Path(__file__).with_name("CheckAbi.cpp")
+            cxx("-fsyntax-only", "-DCAKE_HAS_TOOLKIT", "-I", root / "include", source)
             return
     pytest.skip("needs the headers of the driver and of CUPTI")
