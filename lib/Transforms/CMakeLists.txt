@@ -5,6 +5,7 @@ cake_add_library(CakeTransforms MLIR
   CountPending.cpp
   Derive.cpp
   Emitter.cpp
+  ExpandCounters.cpp
   ExpandPipelines.cpp
   ExpandToHardware/Barriers.cpp
   ExpandToHardware/ControlFlow.cpp

@@ -26,7 +26,7 @@ static InFlightFinding misplaced(Operation *op) {
 static bool isDeclaration(Operation *op) {
   return isa<SizeOp, GridOp, RequireOp, PreconditionOp, WorkspaceOp,
              role::RoleOp, res::SharedOp, res::AliasOp, bar::MbarrierOp,
-             bar::NamedOp, pipe::RingOp>(op);
+             bar::NamedOp, bar::CounterOp, pipe::RingOp>(op);
 }
 
 static LogicalResult checkDeclarationPlace(Operation *op) {
@@ -40,9 +40,9 @@ static LogicalResult checkDeclarationPlace(Operation *op) {
 static bool isCollective(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return !reduce.getPartial();
-  return isa<role::ElectOp, bar::SyncOp, bar::MeetOp, ShuffleOp, BallotOp,
-             WgmmaOp, WgmmaWaitOp, LdmatrixOp, StmatrixOp, LoadFragmentOp,
-             StoreFragmentOp>(op);
+  return isa<role::ElectOp, bar::SyncOp, bar::MeetOp, bar::TicketOp, ShuffleOp,
+             BallotOp, WgmmaOp, WgmmaWaitOp, LdmatrixOp, StmatrixOp,
+             LoadFragmentOp, StoreFragmentOp>(op);
 }
 
 static bool needsWarpgroup(Type type) {

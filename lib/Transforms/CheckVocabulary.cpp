@@ -37,7 +37,8 @@ static bool isAllowedType(Operation *op, Type type) {
   if (isa<res::BufferType, FragmentType, TokenType, pipe::SlotType>(type))
     return true;
   // Which tensor or barrier an op uses is always known without running it.
-  if (isa<GlobalTensorType, bar::MbarrierType, bar::NamedType>(type))
+  if (isa<GlobalTensorType, bar::MbarrierType, bar::NamedType,
+          bar::CounterType>(type))
     return isAuthored(op);
   if (auto vector = dyn_cast<VectorType>(type)) {
     if (vector.getRank() != 1 || vector.isScalable() ||

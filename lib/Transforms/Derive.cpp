@@ -18,6 +18,7 @@ void cake::buildStaticChecksPipeline(OpPassManager &pm) {
 void cake::buildDerivePipeline(OpPassManager &pm) {
   buildStaticChecksPipeline(pm);
   pm.addPass(createExpandPipelines());
+  pm.addPass(createExpandCounters());
   pm.addPass(createCountPending());
   pm.addPass(createAllocate());
   pm.addPass(createExpandToHardware());

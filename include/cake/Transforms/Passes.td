@@ -22,6 +22,10 @@ def ExpandPipelines : Cake_BuildingPass<"cake-expand-pipelines"> {
   let summary = "Turn pipelines into mbarriers, cursors and fences";
 }
 
+def ExpandCounters : Pass<"cake-expand-counters", "::mlir::ModuleOp"> {
+  let summary = "Give each global counter a workspace that is reset at launch";
+}
+
 def CountPending : Pass<"cake-count-pending", "::mlir::ModuleOp"> {
   let summary = "Derive each wgmma wait's pending count from its tokens' ages";
 }

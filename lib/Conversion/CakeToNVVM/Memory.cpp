@@ -199,6 +199,22 @@ static void lowerAtomicShared(Emitter &e, hw::AtomicSharedOp op) {
   emitAtomic(e, op, "cta.shared", e.getSharedAddress(e.get(op.getAddress())));
 }
 
+static void lowerTicket(Emitter &e, hw::TicketOp op) {
+  Assembly ptx(e);
+  std::string ticket = ptx.write(e.getI32Type());
+  std::string counter = ptx.read(e.get(op.getCounter()));
+  Value old =
+      ptx.emit(llvm::formatv(
+                   "{{ .reg .pred p; .reg .b32 lane, old;\n\t"
+                   "mov.b32 lane, %laneid;\n\tsetp.eq.u32 p, lane, 0;\n\t"
+                   "mov.b32 old, 0;\n\t"
+                   "@p atom.relaxed.gpu.global.add.u32 old, [{1}], 1;\n\t"
+                   "shfl.sync.idx.b32 {0}, old, 0, 31, -1; }",
+                   ticket, counter))
+          .front();
+  e.bind(op, LLVM::UMinOp::create(e, old, e.get(op.getLimit())).getResult());
+}
+
 // These two are assembly because LLVM's intrinsics pass for accesses of one
 // thread, which may be moved into a branch.
 
@@ -229,6 +245,7 @@ void cake::nvvm::addMemoryLowerings(Lowerings &table) {
   table.add<hw::LoadGlobalOp>(lowerLoadGlobal);
   table.add<hw::StoreGlobalOp>(lowerStoreGlobal);
   table.add<hw::AtomicGlobalOp>(lowerAtomicGlobal);
+  table.add<hw::TicketOp>(lowerTicket);
   table.add<hw::LoadSharedOp>(lowerLoadShared);
   table.add<hw::StoreSharedOp>(lowerStoreShared);
   table.add<hw::AtomicSharedOp>(lowerAtomicShared);

@@ -37,7 +37,22 @@ static void lowerLoad(Emitter &e, hw::TmaLoadOp op) {
       /*predicate=*/Value());
 }
 
+static void lowerReduction(Emitter &e, hw::TmaStoreOp op, AtomicKind kind) {
+  Assembly ptx(e);
+  std::string map = ptx.read(e.get(op.getMap()));
+  std::string at = ptx.read(getCoordinates(e, op.getCoordinates()));
+  std::string source = ptx.read(e.getSharedAddress(e.get(op.getAddress())));
+  Value policy = getPolicy(e, op.getCache());
+  ptx.emit(llvm::formatv("cp.reduce.async.bulk.tensor.{0}d.global.shared::cta."
+                         "{1}.tile.bulk_group{2} [{3}, {{{4}}], [{5}]{6};",
+                         op.getCoordinates().size(), stringifyAtomicKind(kind),
+                         policy ? ".L2::cache_hint" : "", map, at, source,
+                         policy ? ", " + ptx.read(policy) : ""));
+}
+
 static void lowerStore(Emitter &e, hw::TmaStoreOp op) {
+  if (std::optional<AtomicKind> kind = op.getReduce())
+    return lowerReduction(e, op, *kind);
   NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
       e, e.get(op.getMap()), e.getSharedPointer(e.get(op.getAddress())),
       getCoordinates(e, op.getCoordinates()), getPolicy(e, op.getCache()),

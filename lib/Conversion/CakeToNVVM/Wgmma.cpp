@@ -47,14 +47,20 @@ static std::string spellProduct(Emitter &e, Assembly &ptx, hw::WgmmaOp op,
   std::string accumulate = matchPattern(flag, m_One())    ? "1"
                            : matchPattern(flag, m_Zero()) ? "0"
                                                           : ptx.read(flag);
-  std::string transposed = op.getBTransposed() ? "1" : "0";
-  if (!inRegisters)
-    transposed.insert(0, op.getATransposed() ? "1, " : "0, ");
-  StringRef element = op.getElement().isF16() ? "f16" : "bf16";
-  return llvm::formatv("{0}wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
-                       "{{{3}}, {4}, {5}, {6}, 1, 1, {7};\n\t",
-                       setup, 2 * op.getType().getRegisters(), element,
-                       accumulator, a, b, accumulate, transposed);
+  unsigned bytes = getByteWidth(op.getElement());
+  std::string transposed;
+  if (bytes == 2 && !inRegisters)
+    transposed = op.getATransposed() ? ", 1" : ", 0";
+  if (bytes == 2)
+    transposed += op.getBTransposed() ? ", 1" : ", 0";
+  // PTX calls `f8e4m3` just `e4m3`.
+  StringRef element = getName(*getDataType(op.getElement()));
+  element.consume_front("f8");
+  return llvm::formatv(
+      "{0}wgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{3}.{3} "
+      "{{{4}}, {5}, {6}, {7}, 1, 1{8};\n\t",
+      setup, 2 * op.getType().getRegisters(), kWgmmaDepthBytes / bytes, element,
+      accumulator, a, b, accumulate, transposed);
 }
 
 static bool isPassive(Operation *op) {

@@ -103,7 +103,19 @@ LogicalResult TmaLoadOp::verify() {
                  failed(verifyCopy(*this, getShares(), /*stores=*/false)));
 }
 
+static bool canReduce(AtomicKind kind, Type element) {
+  bool orders = element.isInteger(32) || element.isF16() || element.isBF16();
+  if (kind == AtomicKind::Add)
+    return orders || element.isF32();
+  return orders && (kind == AtomicKind::Min || kind == AtomicKind::Max);
+}
+
 LogicalResult TmaStoreOp::verify() {
+  Type element = getView().getType().getElementType();
+  if (std::optional<AtomicKind> kind = getReduce();
+      kind && !canReduce(*kind, element))
+    return report(getLoc(), Rule::InstructionForm)
+           << "TMA cannot reduce " << element << " by " << stringifyEnum(*kind);
   return failure(failed(verifyWritable(getLoc(), getTensor())) ||
                  failed(verifyCopy(*this, 1, /*stores=*/true)));
 }

@@ -57,9 +57,16 @@ LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
             << b->element)
         .help("A is MxK and B is KxN, of one type; transpose a buffer that is "
               "stored as NxK");
-  if (!a->element.isF16() && !a->element.isBF16())
+  if (!isa<FloatType>(a->element) || getByteWidth(a->element) > 2)
     return report(loc, Rule::InstructionForm)
-           << "needs operands of f16 or bf16, but got " << a->element;
+           << "needs operands of 16-bit or 8-bit floats, but got "
+           << a->element;
+  auto aView = dyn_cast<res::BufferType>(operands[0].getType());
+  if (getByteWidth(a->element) == 1 &&
+      (!aView || aView.getTransposed() ||
+       !cast<res::BufferType>(operands[1].getType()).getTransposed()))
+    return report(loc, Rule::InstructionForm)
+           << "8-bit operands must lie in shared memory, stored as MxK and NxK";
   int64_t depth = kWgmmaDepthBytes / getByteWidth(a->element);
   if (a->rows % kWgmmaRows != 0 || a->columns % depth != 0 ||
       b->columns % kWgmmaColumnStep != 0 || b->columns > kWgmmaMaxColumns)

@@ -173,3 +173,23 @@ void Expander::expand(bar::SyncOp op) {
   emit<hw::BarrierOp>(id, team.warps * kWarpSize, /*arriveOnly=*/false,
                       /*aligned=*/true);
 }
+
+void Expander::expand(bar::CounterOp op) {
+  Block *body = kernel.getBody();
+  std::optional<uint32_t> argument = op.getArgument();
+  if (!argument || *argument >= body->getNumArguments() ||
+      !isa<GlobalTensorType>(body->getArgument(*argument).getType())) {
+    good = succeeded(reportSkippedPass(op, "--cake-expand-counters"));
+    return set(op, threadId);
+  }
+  set(op, getPointer(body->getArgument(*argument)));
+}
+
+void Expander::expand(bar::TicketOp op) {
+  Value limit = get(op.getLimit());
+  expect(b.compare(arith::CmpIPredicate::sge, limit, int64_t(0)),
+         Rule::OutOfBounds, "tickets count from 0, but the limit is {0}", limit,
+         op.getCounter().getDefiningOp<bar::CounterOp>().getName());
+  emit<hw::ConvergeOp>(1, ValueRange(limit));
+  set(op, emit<hw::TicketOp>(get(op.getCounter()), limit).getResult());
+}

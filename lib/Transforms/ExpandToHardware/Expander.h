@@ -147,6 +147,8 @@ private:
   void expand(bar::WaitOp op);
   void expand(bar::MeetOp op);
   void expand(bar::SyncOp op);
+  void expand(bar::CounterOp op);
+  void expand(bar::TicketOp op);
 
   //===--------------------------------------------------------------------===//
   // Tma.cpp

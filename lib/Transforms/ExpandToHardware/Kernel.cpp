@@ -101,10 +101,11 @@ void Expander::expandOp(Operation *op) {
       .Case<SizeOp, arith::SelectOp, role::ElectOp, ShuffleOp, res::ViewOp,
             LoadOp, StoreOp, AtomicOp, bar::MbarrierOp, bar::NamedOp,
             bar::ElementOp, bar::ArriveOp, bar::WaitOp, bar::MeetOp,
-            bar::SyncOp, TmaLoadOp, TmaStoreOp, TmaCommitOp, TmaWaitOp, WgmmaOp,
-            WgmmaWaitOp, SplatOp, CoordinatesOp, MapOp, ReduceOp, SliceOp,
-            PinOp, UnpackOp, PackOp, LoadFragmentOp, StoreFragmentOp,
-            LdmatrixOp, StmatrixOp>([&](auto known) { expand(known); })
+            bar::SyncOp, bar::CounterOp, bar::TicketOp, TmaLoadOp, TmaStoreOp,
+            TmaCommitOp, TmaWaitOp, WgmmaOp, WgmmaWaitOp, SplatOp,
+            CoordinatesOp, MapOp, ReduceOp, SliceOp, PinOp, UnpackOp, PackOp,
+            LoadFragmentOp, StoreFragmentOp, LdmatrixOp, StmatrixOp>(
+          [&](auto known) { expand(known); })
       .Case<res::SharedOp, res::AliasOp>([&](auto) { declareBuffer(op); })
       .Case<res::TransposeOp, res::ReshapeOp, res::BitcastOp, AsOperandOp,
             WarpSliceOp>(

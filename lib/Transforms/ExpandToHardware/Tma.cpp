@@ -77,7 +77,10 @@ void Expander::expand(TmaStoreOp op) {
   uniform.push_back(view.address);
   asElected(op, Among::Team, uniform, [&] {
     forEachBox(op, 1, b.i32(0), [&](Value address, Value map, ValueRange at) {
-      emit<hw::TmaStoreOp>(address, view.buffer, map, at, op.getCache());
+      emit<hw::TmaStoreOp>(address, view.buffer, map, at, op.getCache(),
+                           op.getReduce()
+                               ? b.getAttr<hw::AtomicKindAttr>(*op.getReduce())
+                               : nullptr);
     });
   });
 }

@@ -77,10 +77,12 @@ from cake.lang.memory import (
 )
 from cake.lang.numeric import Scalar, Vector, vector
 from cake.lang.sync import (
+    Counter,
     Mbarrier,
     NamedBarrier,
     Pipeline,
     Slot,
+    counter,
     fence_proxy,
     mbarrier,
     named_barrier,
@@ -128,6 +130,7 @@ from cake.lang.types import (
 )
 
 __all__ = [
+    "Counter",
     "DType",
     "Definition",
     "Fragment",
@@ -162,6 +165,7 @@ __all__ = [
     "cluster_rank",
     "copysign",
     "cos",
+    "counter",
     "cta_id",
     "divide",
     "elect",

@@ -46,11 +46,19 @@ def tma_load(
 
 
 def tma_store(
-    tensor: Any, view: Any, at: Any, *, dims: Sequence[int] | None = None, cache: str | None = None
+    tensor: Any,
+    view: Any,
+    at: Any,
+    *,
+    dims: Sequence[int] | None = None,
+    reduce: str | None = None,
+    cache: str | None = None,
 ) -> None:
-    """Starts a copy of `view` to the tile at `at`, in the open group."""
+    """Starts a copy of `view` to the tile at `at`, in the open group, or a reduction into it."""
     operands = [as_view(view), _tensor(tensor), *indices(at)]
-    emit("cake.tma_store", *operands, attributes=_options(dims, cache))
+    if reduce is not None:
+        reduce = f"#cake<atomic {choice(reduce, '`reduce`', ('add', 'min', 'max'))}>"
+    emit("cake.tma_store", *operands, attributes=_options(dims, cache, reduce=reduce))
 
 
 def tma_commit() -> None:

@@ -100,6 +100,23 @@ def named_barrier(*parties: Any, count: int = 1, name: str | None = None) -> Any
     return _declare("cake_bar.named", parties, count, name)
 
 
+class Counter(Value, pattern=r"!cake_bar\.counter"):
+    """A counter that the whole grid shares."""
+
+    noun = "a counter"
+
+    def ticket(self, limit: Any) -> Any:
+        """The counter's next number, or `limit` once it has got there. A full warp takes one."""
+        bound = arithmetic.scalar(limit, i32, "`limit`")
+        return arithmetic.mark_nonnegative(emit("cake_bar.ticket", self, bound))
+
+
+def counter(*, name: str | None = None) -> Any:
+    """Declares a counter in global memory, which starts each launch at 0."""
+    text = entries(name=attributes.string(current().resource_name(name, "counter")))
+    return emit("cake_bar.counter", attributes=text)
+
+
 def _sync(group: str) -> None:
     emit("cake_bar.sync", attributes=entries(group=f"#cake_bar<group {group}>"))
 

@@ -113,4 +113,27 @@ def Barrier_FenceProxyOp : Barrier_Op<"fence_proxy"> {
   let assemblyFormat = "$space attr-dict";
 }
 
+def Barrier_CounterOp : Barrier_Op<"counter"> {
+  let summary = "Declares a counter in global memory, which starts each launch at 0";
+  let description = [{
+    Its memory is derived: a workspace that the plan fills before the launch,
+    and passes as the kernel's extra `argument`.
+  }];
+  let arguments = (ins StrAttr:$name, OptionalAttr<Cake_NonNegative>:$argument);
+  let results = (outs Barrier_Counter:$result);
+  let assemblyFormat = "$name attr-dict";
+}
+
+def Barrier_TicketOp : Barrier_Op<"ticket"> {
+  let summary = "Takes the next number of a counter, for a whole warp";
+  let description = [{
+    The grid's tickets are 0, 1, 2 and so on, each given out once, until `limit`,
+    which all later ones are. A ticket orders no memory. Lowers to one lane's
+    `atom.add` and a shuffle.
+  }];
+  let arguments = (ins Barrier_Counter:$counter, I32:$limit);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$counter `limit` $limit attr-dict";
+}
+
 #endif // CAKE_DIALECT_BARRIER_OPS_TD

@@ -8,7 +8,7 @@ include "cake/Dialect/Base/Base.td"
 def Barrier_Dialect : Dialect {
   let name = "cake_bar";
   let cppNamespace = "::cake::bar";
-  let summary = "Barriers and fences";
+  let summary = "Barriers, fences and global counters";
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
 }
@@ -21,6 +21,11 @@ def Barrier_Mbarrier : TypeDef<Barrier_Dialect, "Mbarrier"> {
 def Barrier_Named : TypeDef<Barrier_Dialect, "Named"> {
   let mnemonic = "named";
   let summary = "a named barrier, or an array of them";
+}
+
+def Barrier_Counter : TypeDef<Barrier_Dialect, "Counter"> {
+  let mnemonic = "counter";
+  let summary = "a counter that the whole grid shares";
 }
 
 def Barrier_GroupAttr : Cake_EnumAttr<Barrier_Dialect, Cake_Group, "group">;

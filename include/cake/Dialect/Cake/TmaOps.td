@@ -43,14 +43,17 @@ def Cake_TmaStoreOp : Cake_Op<"tma_store"> {
   let description = [{
     Issued like `tma_load`. What lies outside the tensor is dropped, which needs
     rows of a multiple of 16 bytes. The copy joins the issuing thread's open
-    group.
+    group. With `reduce`, each element is combined atomically with the one in
+    the tensor: `add`, or for `i32` and 16-bit floats also `min` and `max`.
   }];
   let arguments = (ins Cake_Buffer:$view, Cake_Tensor:$tensor,
                        Variadic<I32>:$origin,
-                       OptionalAttr<DenseI64ArrayAttr>:$dims, Cake_Cache:$cache);
+                       OptionalAttr<DenseI64ArrayAttr>:$dims,
+                       OptionalAttr<Cake_AtomicKindAttr>:$reduce,
+                       Cake_Cache:$cache);
   let assemblyFormat = [{
-    $view `,` $tensor `[` $origin `]` (`dims` $dims^)? (`cache` $cache^)?
-    attr-dict `:` qualified(type($view)) `,` qualified(type($tensor))
+    $view `,` $tensor `[` $origin `]` (`dims` $dims^)? (`reduce` $reduce^)?
+    (`cache` $cache^)? attr-dict `:` qualified(type($view)) `,` qualified(type($tensor))
   }];
   let hasVerifier = 1;
 }

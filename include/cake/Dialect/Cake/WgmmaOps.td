@@ -10,14 +10,15 @@ def Cake_WgmmaOp : Cake_Op<"wgmma", [AttrSizedOperandSegments,
   let summary = "Starts the product of an MxK and a KxN tile, as one group";
   let description = [{
     Run by a whole warpgroup. `a` is a swizzled view or a `wgmma_a` fragment and
-    `b` a swizzled view, both of `f16` or both of `bf16`. A buffer stored as NxK
-    is given transposed. The product is added to `accumulator`: a fragment, or
+    `b` a swizzled view, of one type: `f16`, `bf16` or an 8-bit float. A buffer
+    stored as NxK is given transposed, and 8-bit operands are always stored as
+    MxK and NxK. The product is added to `accumulator`: a fragment, or
     the token of an earlier product, which hands its registers on without a
     wait. With no accumulator, or where `accumulate` is false, the product
     overwrites.
 
-    Expands to `wgmma.fence`, one `wgmma.mma_async.m64nNk16` for each 64 rows and
-    16 of depth, and `wgmma.commit_group`. The operands must stay as they are
+    Expands to `wgmma.fence`, one `wgmma.mma_async` for each 64 rows and 32
+    bytes of depth, and `wgmma.commit_group`. The operands must stay as they are
     until the token is waited for.
   }];
   let arguments = (ins AnyTypeOf<[Cake_Buffer, Cake_Fragment]>:$a, Cake_Buffer:$b,

@@ -43,6 +43,17 @@ def Hardware_AtomicGlobalOp : Hardware_Op<"atomic_global",
   }];
 }
 
+def Hardware_TicketOp : Hardware_Op<"ticket"> {
+  let summary = "One lane of a full warp adds 1 to a counter; all get its old value";
+  let description = [{
+    `counter` is one i32 that is zero at the launch, and that only tickets touch.
+    The result is at most `limit`. It orders no memory.
+  }];
+  let arguments = (ins Hardware_Pointer:$counter, I32:$limit);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$counter `limit` $limit attr-dict";
+}
+
 def Hardware_LoadSharedOp : Hardware_Op<"load_shared",
     [AllTypesMatch<["other", "result"]>]> {
   let summary = "`ld.shared`";

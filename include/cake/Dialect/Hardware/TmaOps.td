@@ -28,10 +28,13 @@ def Hardware_TmaStoreOp : Hardware_Op<"tma_store"> {
   let summary = "`cp.async.bulk.tensor` from shared memory to a tensor";
   let description = [{
     Joins the thread's open bulk group. What lies outside the tensor is dropped,
-    except that the hardware clips a row only to a multiple of 16 bytes.
+    except that the hardware clips a row only to a multiple of 16 bytes. With
+    `reduce`, it is `cp.reduce.async.bulk.tensor`, which is atomic for each
+    element.
   }];
   let arguments = (ins I32:$address, I32:$buffer, Hardware_TensorMap:$map,
-                       Variadic<I32>:$coordinates, Hardware_Cache:$cache);
+                       Variadic<I32>:$coordinates, Hardware_Cache:$cache,
+                       OptionalAttr<Hardware_AtomicKindAttr>:$reduce);
   let assemblyFormat = [{
     $address `in` $buffer `,` $map `[` $coordinates `]` attr-dict
   }];

@@ -24,19 +24,20 @@ def Hardware_WgmmaFenceOp : Hardware_Op<"wgmma_fence"> {
 
 def Hardware_WgmmaOp : Hardware_Op<"wgmma",
     [AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "One `wgmma.mma_async.m64nNk16` with f32 accumulators";
+  let summary = "One `wgmma.mma_async`, 64 rows by 32 bytes deep, into f32";
   let description = [{
     N is twice the number of registers. `a` is four registers or a matrix
     descriptor, and `b` is a descriptor. A descriptor's start address is
     relative to the kernel's allocation, like every other shared address. An
-    operand in shared memory is K-major unless it is marked `transposed`. The
+    operand in shared memory is K-major unless it is marked `transposed`, which
+    8-bit operands cannot be. The
     ghosts `a_buffer` (-1 for registers) and `b_buffer` name the declarations.
   }];
   let arguments = (ins
     Hardware_InFlight:$accumulator,
     AnyTypeOf<[I64, FixedVectorOfLengthAndType<[4], [I32]>]>:$a, I32:$a_buffer,
     I64:$b, I32:$b_buffer, I1:$accumulate,
-    TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element,
+    TypeAttrOf<AnyTypeOf<[F16, BF16, F8E4M3FN, F8E5M2]>>:$element,
     UnitAttr:$a_transposed, UnitAttr:$b_transposed);
   let results = (outs Hardware_InFlight:$result);
   let assemblyFormat = [{
