@@ -1,0 +1,144 @@
+"""The nearest centroid of each point, without ever storing the distances.
+
+Each math warpgroup keeps its points in registers while all the centroids stream past it through
+shared memory. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids. While one warpgroup
+searches its products, the others keep the tensor cores busy.
+
+The search is what limits the kernel, so it is two instructions an element where a running argmin
+takes three: a thread finds only the least distance of each span of centroids, keeps a copy of the
+best span so far, and looks for the winner in that copy once, at the end.
+"""
+
+from math import inf
+
+import cake
+from cake.lang import (
+    In,
+    Out,
+    align,
+    bf16,
+    cdiv,
+    cluster_rank,
+    cta_id,
+    f32,
+    fma,
+    fragment,
+    grid,
+    grid_size,
+    i32,
+    lane_id,
+    ldmatrix,
+    load_fragment,
+    minimum,
+    party,
+    pipeline,
+    reduce,
+    resident_ctas,
+    role,
+    smem,
+    store_fragment,
+    tma_load,
+    unroll,
+    wgmma,
+    where,
+)
+
+
+def point_tiles(x, points, cluster):
+    """Yields (batch, first point). The CTAs of a cluster stay in one batch, and in step."""
+    per_batch = cdiv(x.shape[1], points * cluster)
+    batch, tile = divmod(cta_id() // cluster, per_batch)
+    while batch < x.shape[0]:
+        yield batch, (tile * cluster + cluster_rank()) * points
+        skipped, tile = divmod(tile + grid_size() // cluster, per_batch)
+        batch += skipped
+
+
+def nearer(left, right):
+    """Of two (distance, label) pairs, the nearer one, or else the one with the lower label."""
+    wins = (right[0] < left[0]) | ((right[0] == left[0]) & (right[1] < left[1]))
+    return where(wins, right[0], left[0]), where(wins, right[1], left[1])
+
+
+@cake.kernel(target="sm_90a", cluster=lambda cluster: cluster)
+def kmeans_assign(
+    x: In["dtype", "B", "N", "D"],
+    c: In["dtype", "B", "K", "D"],
+    norms: In[f32, "B", "K", align(4)],
+    labels: Out[i32, "B", "N", align(4)],
+    *,
+    D: int = 128,
+    dtype=bf16,
+    teams: int = 3,
+    rows: int = 64,
+    tile: int = 128,
+    width: int = 128,
+    span: int = 64,
+    stages: int = 4,
+    cluster: int = 2,
+    early: int = 0,
+):
+    B, N, _ = x.shape
+    K = c.shape[1]
+    points = teams * rows
+    grid(minimum(resident_ctas(), B * cdiv(N, points * cluster) * cluster))
+
+    x_tile = smem(dtype, points, D, swizzle=128, stages=1)
+    c_tiles = smem(dtype, tile, D, swizzle=128, stages=stages)
+    norm_tiles = smem(f32, tile, stages=stages)
+    new_points = pipeline(1, producer="load", consumer="math")
+    centroids = pipeline(stages, producer="load", consumer=party("math", source="cluster"))
+
+    with role("load", warps=1, registers=24 if teams == 4 else 32):
+        for batch, first in point_tiles(x, points, cluster):
+            slot = new_points.acquire()
+            tma_load(x_tile[slot], x, at=(batch, first, 0), signal=slot, cache="evict_first")
+            slot.commit()
+            for k in range(0, K, tile):
+                # Rows of `norms` need not be aligned for TMA. Past the end, nothing can be nearest.
+                columns = [first_column + lane_id() for first_column in range(0, tile, 32)]
+                values = [norms[batch, minimum(k + column, K - 1)] for column in columns]
+                slot = centroids.acquire()
+                tma_load(c_tiles[slot], c, at=(batch, k, 0), signal=slot, multicast="cluster")
+                for column, value in zip(columns, values, strict=True):
+                    norm_tiles[slot][column] = where(k + column < K, value, inf)
+                slot.commit()
+        centroids.drain()
+
+    budget = {2: 232, 3: 160, 4: 112}[teams]
+    with role("math", warps=4, instances=teams, registers=budget) as me:
+        for batch, first in point_tiles(x, points, cluster):
+            slot = new_points.wait()
+            mine = ldmatrix(x_tile[slot].rows(rows * me.index, rows))
+            slot.release()
+
+            kept = fragment(inf, f32, rows, span)
+            best = kept.min(axis=1, partial=True)
+            start = fragment(0, i32, rows, span).min(axis=1, partial=True)
+            for k in range(0, K, tile):
+                slot = centroids.wait()
+                for left in unroll(0, tile, width):
+                    product = wgmma(mine, c_tiles[slot].rows(left, width).T)
+                    if early:
+                        norm = load_fragment(norm_tiles[slot][left : left + width], 1, width)
+                    dots = product.wait()
+                    if early and left + width == tile:
+                        slot.release()
+                    for column in unroll(0, width, span):
+                        if early:
+                            norm_part = norm[:, column : column + span]
+                        else:
+                            at = left + column
+                            norm_part = load_fragment(norm_tiles[slot][at : at + span], 1, span)
+                            if at + span == tile:
+                                slot.release()
+                        part = fma(dots[:, column : column + span], -2.0, norm_part)
+                        least = part.min(axis=1, partial=True)
+                        better = least < best
+                        kept = where(better, part, kept)
+                        best = where(better, least, best)
+                        start = where(better, k + left + column, start)
+
+            position = where(kept == best, kept.column_index(), span).min(axis=1, partial=True)
+            _, label = reduce(nearer, (best, start + position), axis=1)
+            store_fragment(labels, label, at=(batch, first + rows * me.index))
