@@ -76,6 +76,7 @@ from cake.lang.memory import (
     store,
 )
 from cake.lang.numeric import Scalar, Vector, vector
+from cake.lang.softmax import OnlineSoftmax
 from cake.lang.sync import (
     Counter,
     Mbarrier,
@@ -138,6 +139,7 @@ __all__ = [
     "InOut",
     "Mbarrier",
     "NamedBarrier",
+    "OnlineSoftmax",
     "Out",
     "Pipeline",
     "Scalar",
