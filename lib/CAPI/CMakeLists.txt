@@ -1,6 +1,7 @@
 cake_add_library(CakeCAPI MLIR
   Builder.cpp
   Compiler.cpp
+  Mutation.cpp
   Opt.cpp
   Prune.cpp
   Session.cpp

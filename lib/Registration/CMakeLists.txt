@@ -4,6 +4,7 @@ cake_add_library(CakeRegistration MLIR
   LINK
   CakeDialect
   CakeHardwareDialect
+  CakeMutation
   CakePipelines
   CakeTransforms
 )

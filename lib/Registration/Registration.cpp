@@ -8,6 +8,7 @@
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Dialect/Pipeline/Pipeline.h"
 #include "cake/Dialect/Role/Role.h"
+#include "cake/Mutation/Mutation.h"
 #include "cake/Transforms/Passes.h"
 
 using namespace mlir;
@@ -27,4 +28,5 @@ void cake::registerDialects(DialectRegistry &registry) {
 void cake::registerPasses() {
   registerDerivePasses();
   registerConversionPasses();
+  mutation::registerPass();
 }

@@ -37,6 +37,7 @@ template <typename Call> auto withoutGil(Call call) {
 }
 
 // One for each topic of the C API.
+void bindMutation(py::module_ &module);
 void bindRuntime(py::module_ &module);
 void bindBuilder(py::module_ &module);
 void bindSupport(py::module_ &module);

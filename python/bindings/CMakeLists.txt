@@ -34,6 +34,7 @@ Python_add_library(_cake MODULE WITH_SOABI
   Compiler.cpp
   Module.cpp
   DLPack.cpp
+  Mutation.cpp
   Runtime.cpp
   Support.cpp
 )

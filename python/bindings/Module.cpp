@@ -8,5 +8,6 @@ PYBIND11_MODULE(_cake, module) {
   bindSupport(module);
   bindCompiler(module);
   bindRuntime(module);
+  bindMutation(module);
   bindBuilder(module);
 }

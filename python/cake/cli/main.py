@@ -15,6 +15,7 @@ COMMANDS = (
     "build",
     "run",
     "bench",
+    "mutate",
     "doctor",
 )
 

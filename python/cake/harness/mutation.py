@@ -1,0 +1,193 @@
+"""Tries the checker on mutants: kernels that differ from a correct one by one edit."""
+
+import contextlib
+import enum
+import itertools
+import json
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import cake
+from cake import _cake
+from cake.compiler import Source
+from cake.errors import CakeError, UsageError
+from cake.findings import Location, Report
+from cake.harness.arrays import NumpyArrays
+from cake.harness.problem import Instance, Problem
+from cake.harness.worker import Worker, step
+
+# So few that the CTAs of a persistent grid take several tiles each.
+_MULTIPROCESSORS = 2
+
+
+class Fate(enum.StrEnum):
+    REPORTED = "reported"
+    UNDECIDED = "undecided"
+    CORRECT = "correct"
+    WRONG = "wrong"
+    MISSED = "missed"
+    CRASHED = "crashed"
+
+
+MEANINGS = {
+    Fate.REPORTED: "the checker gives an error",
+    Fate.UNDECIDED: "the checker or the simulator gives up",
+    Fate.CORRECT: "passes, and matches the oracle under every timing",
+    Fate.WRONG: "passes, and gives the same wrong result under every timing",
+    Fate.MISSED: "passes, but hangs, faults or depends on timing",
+    Fate.CRASHED: "the checker or the simulator fails",
+}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    # Whether the edit is to the `authored` or the `derived` IR.
+    level: str
+    position: int
+    kind: str
+    description: str
+    location: Location
+    original: Source
+    roles: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.level}-{self.position}"
+
+    def source(self) -> Source:
+        text = _cake.mutate(self.original.text, self.original.name, self.position)
+        return Source(text, self.original.name)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    fate: Fate
+    # The first finding's rule, where one decides the fate.
+    rule: str | None = None
+    detail: str = ""
+
+
+def _list(source: Source) -> Any:
+    return json.loads(_cake.list_mutations(source.text, source.name))
+
+
+def roles_of(source: Source) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_list(source)["roles"]))
+
+
+def mutants_of(source: Source) -> list[Mutant]:
+    """Edits to what the author wrote, then to the barriers and fences derived from it."""
+    roles = roles_of(source)
+    derived = Source(cake.emit(source, "derived"), source.name)
+    levels = {"authored": source} if "cake_hw.kernel" not in source.text else {}
+    return [
+        Mutant(
+            level,
+            position,
+            entry["kind"],
+            entry["description"],
+            Location.from_json(entry["location"]),
+            original,
+            roles,
+        )
+        for level, original in (levels | {"derived": derived}).items()
+        for position, entry in enumerate(_list(original)["mutations"])
+    ]
+
+
+def adverse_timings(roles: Sequence[str], seed: int) -> Iterator[dict[str, Any]]:
+    """Each role as early and as late as allowed, against each extreme of the asynchronous ops."""
+    extremes = ("early", "late")
+    schedules = [
+        {option: role, "warps": warps}
+        for role in roles
+        for option, warps in zip(("eager_role", "lazy_role"), extremes, strict=True)
+    ] or [{"warps": warps} for warps in extremes]
+    for schedule, copies, products in itertools.product(schedules, extremes, extremes):
+        yield {**schedule, "copies": copies, "products": products}
+    for turn in (1, 2):
+        yield {"warps": "random", "copies": "random", "products": "random", "seed": 2 * seed + turn}
+
+
+_problems: list[Problem] = []
+
+
+def _problem(instance: Instance) -> Problem:
+    if not _problems or _problems[0].instance != instance:
+        step("running the oracle")
+        _problems[:] = [Problem(instance, NumpyArrays(instance.seed))]
+    return _problems[0]
+
+
+def _first(fate: Fate, report: Report, context: str = "") -> Judgement:
+    finding = (report.errors or [f for f in report.findings if f.rule == "undecided"])[0]
+    return Judgement(fate, finding.rule, f"{context}{finding.location}: {finding.message}")
+
+
+def simulate_adversely(source: Source, roles: Sequence[str], instance: Instance) -> Judgement:
+    """The fate of a kernel that the checker passed."""
+    problem = _problem(instance)
+    # What is wrong with each distinct result.
+    results: dict[bytes, list[str]] = {}
+    for timing in adverse_timings(roles, instance.seed):
+        step("simulating")
+        problem.reset()
+        arguments = problem.arguments().values()
+        report = cake.simulate(
+            source, *arguments, multiprocessors=_MULTIPROCESSORS, keep_going=True, **timing
+        )
+        if report.verdict != "pass":
+            fate = Fate.MISSED if report.errors else Fate.UNDECIDED
+            return _first(fate, report, f"in simulation with {timing}: ")
+        result = b"".join(buffer.memory.tobytes() for buffer in problem.outputs)
+        if result not in results:
+            results[result] = problem.faults()
+    faults = [fault for found in results.values() for fault in found]
+    if not faults:
+        return Judgement(Fate.CORRECT)
+    if len(results) == 1:
+        return Judgement(Fate.WRONG, detail=faults[0])
+    return Judgement(Fate.MISSED, detail=f"{len(results)} results by timing; in one, {faults[0]}")
+
+
+def judge(source: Source, roles: Sequence[str], instance: Instance) -> Judgement:
+    step("checking")
+    report = cake.check(source)
+    if report.verdict != "pass":
+        return _first(Fate.REPORTED if report.errors else Fate.UNDECIDED, report)
+    try:
+        return simulate_adversely(source, roles, instance)
+    except UsageError as error:
+        return Judgement(Fate.UNDECIDED, detail=f"it cannot be simulated: {error}")
+
+
+def judge_mutant(mutant: Mutant, instance: Instance) -> Judgement:
+    step("mutating")
+    return judge(mutant.source(), mutant.roles, instance)
+
+
+def judge_all(mutants: Sequence[Mutant], instance: Instance) -> list[Judgement]:
+    """Judges in parallel processes, so that a crash costs one mutant."""
+    pending = deque(enumerate(mutants))
+    judgements: dict[int, Judgement] = {}
+
+    def drain(_: int) -> None:
+        with Worker() as worker, contextlib.suppress(IndexError):
+            while True:
+                position, mutant = pending.popleft()
+                try:
+                    judgements[position] = worker.call(judge_mutant, mutant, instance)
+                except CakeError as error:
+                    judgements[position] = Judgement(Fate.CRASHED, detail=str(error))
+
+    count = max(1, min(len(mutants), len(os.sched_getaffinity(0))))
+    with ThreadPoolExecutor(count) as threads:
+        try:
+            list(threads.map(drain, range(count)))
+        finally:
+            pending.clear()
+    return [judgements[position] for position in range(len(mutants))]
