@@ -1,5 +1,6 @@
 cake_add_library(CakeCAPI MLIR
   Builder.cpp
+  Check.cpp
   Compiler.cpp
   Mutation.cpp
   Opt.cpp

@@ -2,6 +2,7 @@ cake_add_library(CakeRegistration MLIR
   Registration.cpp
   Upstream.cpp
   LINK
+  CakeChecks
   CakeDialect
   CakeHardwareDialect
   CakeMutation

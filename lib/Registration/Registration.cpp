@@ -9,6 +9,7 @@
 #include "cake/Dialect/Pipeline/Pipeline.h"
 #include "cake/Dialect/Role/Role.h"
 #include "cake/Mutation/Mutation.h"
+#include "cake/Transforms/Checks.h"
 #include "cake/Transforms/Passes.h"
 
 using namespace mlir;
@@ -26,6 +27,7 @@ void cake::registerDialects(DialectRegistry &registry) {
 }
 
 void cake::registerPasses() {
+  registerCheckPasses();
   registerDerivePasses();
   registerConversionPasses();
   mutation::registerPass();

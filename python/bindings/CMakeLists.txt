@@ -32,6 +32,7 @@ find_package(pybind11 CONFIG REQUIRED)
 Python_add_library(_cake MODULE WITH_SOABI
   Builder.cpp
   Compiler.cpp
+  Check.cpp
   Module.cpp
   DLPack.cpp
   Mutation.cpp

@@ -52,6 +52,8 @@ struct Site {
   Influence influence;
   /// How many loops enclose it.
   unsigned depth = 0;
+  /// The number of its op in a pre-order walk of the kernel, which is 0 itself.
+  unsigned position = 0;
 };
 
 const plan::Kernel &getKernel(const Code &code);
@@ -88,6 +90,8 @@ struct Question {
     Condition,
     /// A bound of the loop at `site`.
     Bound,
+    /// How many tickets of the counter `argument` a cluster takes.
+    Tickets,
   };
   Kind kind = Kind::Element;
   unsigned argument = 0;
@@ -115,7 +119,8 @@ struct Options {
   uint64_t budget = 0;
 
   /// Decides `Random` timings and the answers to questions. With 0 each answer
-  /// is the least allowed; other seeds mix extremes with small values.
+  /// is the allowed one nearest to 0; other seeds mix extremes with small
+  /// values.
   uint64_t seed = 0;
   /// When warps run: `Early` favours low warps and low ranks, `Late` high ones.
   Timing warps = Timing::Early;
@@ -135,7 +140,7 @@ struct Options {
   /// for. This asks for those that only steer addresses too; otherwise they
   /// stay ranges, which may prove their bounds or leave them undecided.
   bool sampleAddresses = true;
-  /// Check use: whether scalar arguments that set no size hold their `bits`,
+  /// Check use: whether integer scalars that set no size hold their `bits`,
   /// rather than being unknown.
   bool knownScalars = false;
 };

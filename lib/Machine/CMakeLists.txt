@@ -1,0 +1,31 @@
+cake_add_library(CakeMachine
+  Access.cpp
+  Barriers.cpp
+  Clock.cpp
+  Control.cpp
+  Counters.cpp
+  Floats.cpp
+  GlobalMemory.cpp
+  Influence.cpp
+  Integers.cpp
+  Machine.cpp
+  Mbarriers.cpp
+  Races.cpp
+  Ranges.cpp
+  Registers.cpp
+  Report.cpp
+  Scheduler.cpp
+  Shadow.cpp
+  SharedMemory.cpp
+  Stall.cpp
+  Tensor.cpp
+  Threads.cpp
+  Tma.cpp
+  Unknown.cpp
+  Wgmma.cpp
+  LINK CakeFindings CakePlan CakeTarget)
+
+cake_add_library(CakeMachineDecode MLIR
+  Decode.cpp
+  DecodeOps.cpp
+  LINK CakeHardwareDialect CakeMachine)

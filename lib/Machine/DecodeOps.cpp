@@ -1,0 +1,504 @@
+//===- DecodeOps.cpp - The instructions that each op stands for -----------===//
+//
+// The dispatcher is made from the lists of allowed ops, so an op that has no
+// `decodeOp` here stops the build.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Decoder.h"
+#include "cake/Target/Target.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace cake;
+using namespace cake::machine;
+using mlir::Operation;
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+namespace scf = mlir::scf;
+namespace vector = mlir::vector;
+
+//===----------------------------------------------------------------------===//
+// Upstream ops
+//===----------------------------------------------------------------------===//
+
+#define ELEMENTWISE(OP, OPCODE)                                                \
+  static void decodeOp(Decoder &d, OP op) {                                    \
+    d.emitElementwise(Opcode::OPCODE, op);                                     \
+  }
+ELEMENTWISE(arith::AddIOp, AddI)
+ELEMENTWISE(arith::SubIOp, SubI)
+ELEMENTWISE(arith::MulIOp, MulI)
+ELEMENTWISE(arith::DivSIOp, DivSI)
+ELEMENTWISE(arith::DivUIOp, DivUI)
+ELEMENTWISE(arith::RemSIOp, RemSI)
+ELEMENTWISE(arith::RemUIOp, RemUI)
+ELEMENTWISE(arith::CeilDivSIOp, CeilDivSI)
+ELEMENTWISE(arith::FloorDivSIOp, FloorDivSI)
+ELEMENTWISE(arith::MinSIOp, MinSI)
+ELEMENTWISE(arith::MinUIOp, MinUI)
+ELEMENTWISE(arith::MaxSIOp, MaxSI)
+ELEMENTWISE(arith::MaxUIOp, MaxUI)
+ELEMENTWISE(arith::AndIOp, AndI)
+ELEMENTWISE(arith::OrIOp, OrI)
+ELEMENTWISE(arith::XOrIOp, XOrI)
+ELEMENTWISE(arith::ShLIOp, ShLI)
+ELEMENTWISE(arith::ShRSIOp, ShRSI)
+ELEMENTWISE(arith::ShRUIOp, ShRUI)
+ELEMENTWISE(arith::SelectOp, Select)
+ELEMENTWISE(arith::ExtSIOp, Resize)
+ELEMENTWISE(arith::ExtUIOp, ExtUI)
+ELEMENTWISE(arith::TruncIOp, Resize)
+ELEMENTWISE(arith::AddFOp, AddF)
+ELEMENTWISE(arith::SubFOp, SubF)
+ELEMENTWISE(arith::MulFOp, MulF)
+ELEMENTWISE(arith::DivFOp, DivF)
+ELEMENTWISE(arith::NegFOp, NegF)
+ELEMENTWISE(arith::MinNumFOp, MinNumF)
+ELEMENTWISE(arith::MaxNumFOp, MaxNumF)
+ELEMENTWISE(arith::MinimumFOp, MinimumF)
+ELEMENTWISE(arith::MaximumFOp, MaximumF)
+ELEMENTWISE(arith::ExtFOp, ConvertF)
+ELEMENTWISE(arith::TruncFOp, ConvertF)
+ELEMENTWISE(arith::SIToFPOp, SIToFP)
+ELEMENTWISE(arith::UIToFPOp, UIToFP)
+ELEMENTWISE(arith::FPToSIOp, FPToSI)
+ELEMENTWISE(arith::FPToUIOp, FPToUI)
+ELEMENTWISE(math::AbsFOp, AbsF)
+ELEMENTWISE(math::AbsIOp, AbsI)
+ELEMENTWISE(math::CopySignOp, CopySign)
+ELEMENTWISE(math::FmaOp, Fma)
+ELEMENTWISE(math::FloorOp, Floor)
+ELEMENTWISE(math::CeilOp, Ceil)
+ELEMENTWISE(math::RoundEvenOp, RoundEven)
+ELEMENTWISE(math::SqrtOp, Sqrt)
+ELEMENTWISE(math::RsqrtOp, Rsqrt)
+ELEMENTWISE(math::ExpOp, Exp)
+ELEMENTWISE(math::Exp2Op, Exp2)
+ELEMENTWISE(math::LogOp, Log)
+ELEMENTWISE(math::Log2Op, Log2)
+ELEMENTWISE(math::TanhOp, Tanh)
+ELEMENTWISE(math::SinOp, Sin)
+ELEMENTWISE(math::CosOp, Cos)
+ELEMENTWISE(math::CtPopOp, CountOnes)
+ELEMENTWISE(math::CountLeadingZerosOp, LeadingZeros)
+ELEMENTWISE(math::CountTrailingZerosOp, TrailingZeros)
+#undef ELEMENTWISE
+
+static void decodeOp(Decoder &d, arith::ConstantOp op) {
+  Registers registers;
+  auto add = [&](mlir::Attribute element) {
+    auto real = dyn_cast<mlir::FloatAttr>(element);
+    llvm::APInt bits = real ? real.getValue().bitcastToAPInt()
+                            : cast<mlir::IntegerAttr>(element).getValue();
+    registers.push_back(d.getConstant(bits.getSExtValue()));
+  };
+  if (auto elements = dyn_cast<mlir::DenseElementsAttr>(op.getValue()))
+    llvm::for_each(elements.getValues<mlir::Attribute>(), add);
+  else if (isa<mlir::FloatAttr, mlir::IntegerAttr>(op.getValue()))
+    add(op.getValue());
+  else
+    return d.refuse(Rule::UnsupportedOp, "needs a scalar or dense elements");
+  d.bind(op.getResult(), registers);
+}
+
+static void decodeOp(Decoder &d, arith::CmpIOp op) {
+  // eq, ne, then lt, le, gt, ge signed and again unsigned.
+  constexpr uint8_t kOrders[] = {kLess, kLess | kEqual, kGreater,
+                                 kGreater | kEqual};
+  auto n = static_cast<unsigned>(op.getPredicate());
+  d.emitElementwise(Opcode::CmpI, op,
+                    n == 0   ? kEqual
+                    : n == 1 ? kLess | kGreater
+                             : kOrders[(n - 2) % 4] | (n >= 6 ? kUnsigned : 0));
+}
+
+static void decodeOp(Decoder &d, arith::CmpFOp op) {
+  // false, then eq, gt, ge, lt, le, ne ordered, ord, the six unordered, uno
+  // and true.
+  constexpr uint8_t kOrders[] = {kEqual, kGreater,       kGreater | kEqual,
+                                 kLess,  kLess | kEqual, kLess | kGreater};
+  constexpr uint8_t kOrdered = kLess | kEqual | kGreater;
+  auto n = static_cast<unsigned>(op.getPredicate());
+  d.emitElementwise(Opcode::CmpF, op,
+                    n == 0    ? 0
+                    : n < 7   ? kOrders[n - 1]
+                    : n == 7  ? kOrdered
+                    : n < 14  ? kOrders[n - 8] | kUnordered
+                    : n == 14 ? kUnordered
+                              : kOrdered | kUnordered);
+}
+
+static void rename(Decoder &d, Operation *op) {
+  d.bind(op->getResults(), d.get(op->getOperands()));
+}
+static void decodeOp(Decoder &d, arith::BitcastOp op) { rename(d, op); }
+static void decodeOp(Decoder &d, vector::FromElementsOp op) { rename(d, op); }
+static void decodeOp(Decoder &d, vector::ToElementsOp op) { rename(d, op); }
+
+static void decodeOp(Decoder &d, vector::BroadcastOp op) {
+  Registers source = d.get(op.getSource());
+  source.resize(op.getResultVectorType().getNumElements(), source.front());
+  d.bind(op.getResult(), source);
+}
+
+static bool checkPosition(Decoder &d, llvm::ArrayRef<int64_t> position) {
+  if (position.size() == 1 && position.front() >= 0)
+    return true;
+  d.refuse(Rule::UnsupportedOp, "needs one constant position");
+  return false;
+}
+
+static void decodeOp(Decoder &d, vector::ExtractOp op) {
+  if (checkPosition(d, op.getStaticPosition()))
+    d.bind(op.getResult(), d.get(op.getSource())[op.getStaticPosition()[0]]);
+}
+
+static void decodeOp(Decoder &d, vector::InsertOp op) {
+  if (!checkPosition(d, op.getStaticPosition()))
+    return;
+  Registers elements = d.get(op.getDest());
+  elements[op.getStaticPosition()[0]] = d.get(op.getValueToStore()).front();
+  d.bind(op.getResult(), elements);
+}
+
+static void decodeOp(Decoder &d, vector::BitCastOp op) {
+  Type from = getScalarType(op.getSource().getType());
+  Type to = getScalarType(op.getType());
+  if (getBits(from) == getBits(to))
+    return rename(d, op);
+  bool packs = getBits(from) < getBits(to);
+  Registers sources = d.get(op.getSource()), results = d.define(op.getResult());
+  size_t count = std::min(sources.size(), results.size());
+  auto part = [&](llvm::ArrayRef<Register> registers, size_t n) {
+    return registers.slice(n * registers.size() / count,
+                           registers.size() / count);
+  };
+  for (size_t n = 0; n < count; ++n) {
+    Instruction &instruction = d.emit(packs ? Opcode::Pack : Opcode::Unpack,
+                                      part(results, n), part(sources, n));
+    instruction.type = to;
+    instruction.from = from;
+  }
+}
+
+static void decodeOp(Decoder &d, scf::IfOp op) { d.decodeIf(op); }
+static void decodeOp(Decoder &d, scf::ForOp op) { d.decodeFor(op); }
+static void decodeOp(Decoder &d, scf::WhileOp op) { d.decodeWhile(op); }
+// A terminator is decoded with its parent.
+static void decodeOp(Decoder &, scf::ConditionOp) {}
+static void decodeOp(Decoder &, scf::YieldOp) {}
+
+//===----------------------------------------------------------------------===//
+// Threads and ghosts
+//===----------------------------------------------------------------------===//
+
+#define DIRECT(NAME)                                                           \
+  static void decodeOp(Decoder &d, hw::NAME##Op op) {                          \
+    d.emit(Opcode::NAME, op);                                                  \
+  }
+DIRECT(ThreadId)
+DIRECT(ClusterRank)
+DIRECT(Elect)
+DIRECT(Ballot)
+DIRECT(WarpSync)
+DIRECT(ClusterArrive)
+DIRECT(ClusterWait)
+DIRECT(BulkCommit)
+DIRECT(WgmmaFence)
+DIRECT(WgmmaCommit)
+#undef DIRECT
+
+static void refuseNested(Decoder &d) {
+  d.refuse(Rule::InvalidIr, "cannot stand inside a kernel");
+}
+static void decodeOp(Decoder &d, hw::KernelOp) { refuseNested(d); }
+static void decodeOp(Decoder &d, hw::ProgramOp) { refuseNested(d); }
+
+static void decodeOp(Decoder &d, hw::CtaIdOp op) {
+  d.emit(Opcode::CtaId, op).variant = static_cast<uint8_t>(op.getAxis());
+}
+
+static void decodeOp(Decoder &d, hw::GridSizeOp op) {
+  d.emit(Opcode::GridSize, op).variant = static_cast<uint8_t>(op.getAxis());
+}
+
+static_assert(int(ShuffleMode::Xor) == int(ShuffleKind::Xor) &&
+              int(Atomic::Exchange) == int(AtomicKind::Exchange));
+
+static void decodeOp(Decoder &d, hw::ShuffleOp op) {
+  d.emit(Opcode::Shuffle, op).variant = static_cast<uint8_t>(op.getKind());
+}
+
+/// Sets the two fields that most ops with attributes use.
+static void setForm(Instruction &instruction, uint32_t count,
+                    unsigned variant = 0) {
+  instruction.count = static_cast<int32_t>(count);
+  instruction.variant = variant;
+}
+
+static void decodeOp(Decoder &d, hw::SetRegistersOp op) {
+  setForm(d.emit(Opcode::SetRegisters, op), op.getCount(), op.getGrow());
+}
+
+static void decodeOp(Decoder &d, hw::PinOp op) { rename(d, op); }
+
+static void decodeOp(Decoder &d, hw::VariableOp op) {
+  d.emit(Opcode::Copy, d.define(op.getResult()), d.getConstant(0));
+}
+
+static void decodeOp(Decoder &d, hw::GetOp op) { d.emit(Opcode::Copy, op); }
+
+static void decodeOp(Decoder &d, hw::SetOp op) {
+  d.emit(Opcode::Set, d.get(op.getVariable()), d.get(op.getValue()));
+}
+
+static void emitClaim(Decoder &d, Opcode opcode, Operation *op, Claim claim) {
+  d.emit(opcode, op).resource = static_cast<int32_t>(d.code.claims.size());
+  d.code.claims.push_back(std::move(claim));
+}
+
+static void decodeOp(Decoder &d, hw::ExpectOp op) {
+  emitClaim(d, Opcode::Expect, op,
+            {findRule(op.getRule()).value_or(Rule::InvalidIr),
+             op.getMessage().str(), op.getHelp().value_or("").str(),
+             op.getResource().value_or("").str()});
+}
+
+static void decodeOp(Decoder &d, hw::AssumeOp op) {
+  emitClaim(d, Opcode::Assume, op,
+            {Rule::BrokenAssumption, op.getMessage().str(), "", ""});
+}
+
+static void decodeOp(Decoder &d, hw::ConvergeOp op) {
+  Instruction &instruction = d.emit(Opcode::Converge, op);
+  setForm(instruction, op.getWarps());
+  instruction.resource = static_cast<int32_t>(d.code.convergences.size());
+  d.code.convergences.push_back(d.code.getPosition(instruction));
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+/// No op makes a pointer or a tensor map, so each is a parameter.
+static int32_t getParameter(Decoder &d, mlir::Value value) {
+  return static_cast<int32_t>(d.get(value).front());
+}
+
+static int32_t getTensor(Decoder &d, mlir::Value pointer) {
+  return static_cast<int32_t>(
+      d.code.kernel.parameters[getParameter(d, pointer)].index);
+}
+
+/// Adds the ghost `buffer` to the last instruction, and returns its position.
+static int32_t addBuffer(Decoder &d, mlir::Value buffer) {
+  d.code.registers.push_back(d.get(buffer).front());
+  ++d.code.instructions.back().numBuffers;
+  llvm::APInt index;
+  if (!mlir::matchPattern(buffer, mlir::m_ConstantInt(&index)))
+    return kAnyBuffer;
+  if (index.uge(d.code.buffers.size()))
+    d.refuse(Rule::InvalidIr, "names a buffer that the kernel's table lacks");
+  return static_cast<int32_t>(index.getSExtValue());
+}
+
+/// `data` is what is stored, or else what a masked thread loads.
+static Instruction &emitAccess(Decoder &d, Opcode opcode, Operation *op,
+                               mlir::Value memory, mlir::Value address,
+                               mlir::Value mask, mlir::Value data) {
+  Registers operands = d.get(address);
+  operands.push_back(mask ? d.get(mask).front() : d.getConstant(-1));
+  if (data)
+    operands.append(d.get(data));
+  mlir::Type type = (data ? data : op->getResult(0)).getType();
+  if (!llvm::isPowerOf2_32(getByteWidth(type)) ||
+      getByteWidth(type) > kMaxAccessBytes)
+    d.refuse(Rule::InstructionForm,
+             "needs 1, 2, 4, 8 or 16 bytes for each thread, but got " +
+                 llvm::Twine(getByteWidth(type)));
+  Instruction &instruction =
+      d.emit(opcode, d.define(op->getResults()), operands);
+  instruction.type = getScalarType(type);
+  instruction.count = static_cast<int32_t>(getByteWidth(type));
+  instruction.resource = isa<hw::PointerType>(memory.getType())
+                             ? getTensor(d, memory)
+                             : addBuffer(d, memory);
+  return instruction;
+}
+
+static void decodeOp(Decoder &d, hw::LoadGlobalOp op) {
+  emitAccess(d, Opcode::LoadGlobal, op, op.getBase(), op.getOffset(),
+             op.getMask(), op.getOther());
+}
+
+static void decodeOp(Decoder &d, hw::StoreGlobalOp op) {
+  emitAccess(d, Opcode::StoreGlobal, op, op.getBase(), op.getOffset(),
+             op.getMask(), op.getValue());
+}
+
+static void decodeOp(Decoder &d, hw::AtomicGlobalOp op) {
+  emitAccess(d, Opcode::AtomicGlobal, op, op.getBase(), op.getOffset(), {},
+             op.getValue())
+      .variant = static_cast<uint8_t>(op.getKind());
+}
+
+static void decodeOp(Decoder &d, hw::TicketOp op) {
+  d.emit(Opcode::Ticket, d.define(op.getResult()), d.get(op.getLimit()))
+      .resource = getTensor(d, op.getCounter());
+}
+
+static void decodeOp(Decoder &d, hw::LoadSharedOp op) {
+  emitAccess(d, Opcode::LoadShared, op, op.getBuffer(), op.getAddress(),
+             op.getMask(), op.getOther());
+}
+
+static void decodeOp(Decoder &d, hw::StoreSharedOp op) {
+  emitAccess(d, Opcode::StoreShared, op, op.getBuffer(), op.getAddress(),
+             op.getMask(), op.getValue());
+}
+
+static void decodeOp(Decoder &d, hw::AtomicSharedOp op) {
+  emitAccess(d, Opcode::AtomicShared, op, op.getBuffer(), op.getAddress(), {},
+             op.getValue())
+      .variant = static_cast<uint8_t>(op.getKind());
+}
+
+static void decodeOp(Decoder &d, hw::LdmatrixOp op) {
+  setForm(emitAccess(d, Opcode::Ldmatrix, op, op.getBuffer(), op.getAddress(),
+                     {}, {}),
+          kMaxAccessBytes, op.getTransposed());
+}
+
+static void decodeOp(Decoder &d, hw::StmatrixOp op) {
+  setForm(emitAccess(d, Opcode::Stmatrix, op, op.getBuffer(), op.getAddress(),
+                     {}, op.getValue()),
+          kMaxAccessBytes, op.getTransposed());
+}
+
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+static void decodeOp(Decoder &d, hw::MbarrierInitOp op) {
+  setForm(d.emit(Opcode::MbarrierInit, op), op.getArrivals());
+}
+
+static void decodeOp(Decoder &d, hw::MbarrierExpectOp op) {
+  setForm(d.emit(Opcode::MbarrierExpect, op), op.getBytes());
+}
+
+static void decodeOp(Decoder &d, hw::MbarrierArriveOp op) {
+  d.emit(Opcode::MbarrierArrive, op).variant = op.getScope() != Scope::Cta;
+}
+
+static void decodeOp(Decoder &d, hw::MbarrierWaitOp op) {
+  d.emit(Opcode::MbarrierWait, op).variant = op.getScope() != Scope::Cta;
+}
+
+static void decodeOp(Decoder &d, hw::BarrierOp op) {
+  setForm(d.emit(Opcode::Barrier, op), op.getThreads(),
+          (op.getArriveOnly() ? kArriveOnly : 0) |
+              (op.getAligned() ? kAligned : 0));
+}
+
+static void decodeOp(Decoder &d, hw::FenceProxyOp op) {
+  d.emit(Opcode::FenceProxy, op).variant = op.getSpace() == Space::Global;
+}
+
+// Every barrier that can follow it releases the initialisation anyway.
+static void decodeOp(Decoder &, hw::FenceInitOp) {}
+
+//===----------------------------------------------------------------------===//
+// Bulk copies and matrix products
+//===----------------------------------------------------------------------===//
+
+template <typename Copy>
+static void emitCopy(Decoder &d, Opcode opcode, Copy op) {
+  int32_t map = getParameter(d, op.getMap());
+  if (op.getCoordinates().size() != d.code.kernel.parameters[map].box.size())
+    d.refuse(Rule::InvalidIr, "needs one coordinate for each dimension");
+  Registers operands = d.get(op->getOperands());
+  operands.erase(operands.begin() + 1, operands.begin() + 3);
+  Instruction &instruction = d.emit(opcode, {}, operands);
+  instruction.resource = addBuffer(d, op.getBuffer());
+  instruction.second = map;
+}
+
+static void decodeOp(Decoder &d, hw::TmaLoadOp op) {
+  emitCopy(d, Opcode::TmaLoad, op);
+}
+
+static void decodeOp(Decoder &d, hw::TmaStoreOp op) {
+  emitCopy(d, Opcode::TmaStore, op);
+  Instruction &store = d.code.instructions.back();
+  const plan::Kernel &kernel = d.code.kernel;
+  store.type = getScalarType(
+      kernel.signature.arguments[kernel.parameters[store.second].index].dtype);
+  if (std::optional<AtomicKind> kind = op.getReduce())
+    setForm(store, 1, static_cast<unsigned>(*kind));
+}
+
+static void decodeOp(Decoder &d, hw::BulkWaitOp op) {
+  setForm(d.emit(Opcode::BulkWait, op), op.getPending(), op.getRead());
+}
+
+// It only warms a cache.
+static void decodeOp(Decoder &, hw::PrefetchMapOp) {}
+
+static void decodeOp(Decoder &d, hw::WgmmaHoldOp op) {
+  unsigned registers = op.getType().getRegisters();
+  Instruction &instruction = d.emit(Opcode::WgmmaHold, op);
+  setForm(instruction, registers);
+  if (registers == 0 || 2 * registers % kWgmmaColumnStep != 0 ||
+      registers > kWgmmaMaxColumns / 2 ||
+      (op.getValue() && instruction.numOperands != registers))
+    d.refuse(Rule::InstructionForm, "holds no accumulator that a wgmma has");
+}
+
+static void decodeOp(Decoder &d, hw::WgmmaOp op) {
+  Instruction &instruction = d.emit(
+      Opcode::Wgmma, d.define(op.getResult()),
+      d.get({op.getAccumulator(), op.getAccumulate(), op.getB(), op.getA()}));
+  setForm(instruction, op.getType().getRegisters(),
+          (op.getATransposed() ? kTransposedA : 0) |
+              (op.getBTransposed() ? kTransposedB : 0) |
+              (isa<mlir::Float8E4M3FNType>(op.getElement()) ? kE4M3 : 0) |
+              (isa<mlir::Float8E5M2Type>(op.getElement()) ? kE5M2 : 0));
+  instruction.type = getScalarType(op.getElement());
+  instruction.resource = addBuffer(d, op.getBBuffer());
+  if (op.getA().getType().isInteger())
+    instruction.second = addBuffer(d, op.getABuffer());
+}
+
+static void decodeOp(Decoder &d, hw::WgmmaWaitOp op) {
+  setForm(d.emit(Opcode::WgmmaWait, op), op.getPending());
+}
+
+static void decodeOp(Decoder &d, hw::WgmmaTakeOp op) {
+  if (d.emit(Opcode::WgmmaTake, op).numResults !=
+      op.getValue().getType().getRegisters())
+    d.refuse(Rule::InvalidIr, "must take as many registers as are held");
+}
+
+//===----------------------------------------------------------------------===//
+// Dispatch
+//===----------------------------------------------------------------------===//
+
+template <typename... Ops> static bool dispatch(Decoder &d, Operation *op) {
+  return ((isa<Ops>(op) && (decodeOp(d, cast<Ops>(op)), true)) || ...);
+}
+
+bool machine::decodeOperation(Decoder &decoder, Operation *op) {
+#define CAKE_UPSTREAM_OP(DIALECT, CLASS)                                       \
+  if (dispatch<DIALECT::CLASS>(decoder, op))                                   \
+    return true;
+#include "cake/Dialect/Base/UpstreamOps.def"
+#undef CAKE_UPSTREAM_OP
+  return dispatch<
+#define GET_OP_LIST
+#include "cake/Dialect/Hardware/Ops.cpp.inc"
+      >(decoder, op);
+}

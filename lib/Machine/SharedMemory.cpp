@@ -1,0 +1,457 @@
+//===- SharedMemory.cpp - Loads and stores of shared memory ---------------===//
+
+#include "Report.h"
+#include "Unknown.h"
+
+using namespace cake;
+using namespace cake::machine;
+
+SharedMemory::SharedMemory(unsigned bytes, unsigned warps, bool simulate)
+    : data(new uint8_t[bytes + kLineBytes]),
+      states(bytes + kLineBytes, kPoisoned | kUnwritten), shadow(bytes, warps),
+      suspect(bytes / kLineBytes + 1, true) {
+  // As a float of any width this is a NaN.
+  if (simulate)
+    std::memset(data.get(), 0xFF, bytes + kLineBytes);
+}
+
+/// The union of the states of these bytes, and their intersection.
+static std::pair<uint8_t, uint8_t> foldStates(const uint8_t *states,
+                                              unsigned size) {
+  uint8_t any = 0, all = UINT8_MAX;
+  for (unsigned n = 0; n < size; ++n) {
+    any |= states[n];
+    all &= states[n];
+  }
+  return {any, all};
+}
+
+Element SharedMemory::read(uint32_t address, unsigned size,
+                           uint32_t reader) const {
+  Element element;
+  uint8_t any = foldStates(&states[address], size).first;
+  if (any == 0) {
+    element.bits = loadScalar(&data[address], size);
+    return element;
+  }
+  if ((any & kPoisoned) != 0) {
+    uint8_t bytes[sizeof(int64_t)];
+    for (unsigned n = 0; n < size; ++n) {
+      bytes[n] = states[address + n] == 0 ? data[address + n] : UINT8_MAX;
+      if ((states[address + n] & kPoisoned) != 0)
+        element.poison |= size == 1 ? 3 : 2 * n < size ? 1 : 2;
+    }
+    element.bits = loadScalar(bytes, size);
+    element.poisonSource = (any & kUnwritten) != 0
+                               ? reader
+                               : poisonSources.lookup(address / kChunkBytes);
+  }
+  element.unknown = (any & kUnknown) != 0;
+  if (!element.unknown)
+    return element;
+  element.data = Unknown::any(mix(address, size), 8 * size, 0, Unknown::Opaque);
+  if ((foldStates(&states[address], size).second & kTracked) != 0) {
+    auto found = tracked.find(address);
+    if (found != tracked.end() && found->second.first == size)
+      element.data = found->second.second;
+  }
+  return element;
+}
+
+void SharedMemory::write(uint32_t address, unsigned size,
+                         const Element &element, bool keep) {
+  uint8_t state = !element.unknown ? 0 : keep ? kUnknown | kTracked : kUnknown;
+  if ((state & kTracked) != 0) {
+    // Forget the elements that this one overlaps.
+    for (uint32_t at = address & ~7U; at < address + size; ++at)
+      if (auto found = tracked.find(at);
+          found != tracked.end() && at + found->second.first > address)
+        tracked.erase(found);
+    tracked[address] = {size, element.data};
+  }
+  if (!element.unknown)
+    storeScalar(&data[address], size, element.bits);
+  for (unsigned n = 0; n < size; ++n) {
+    bool poisoned = (element.poison & (size == 1      ? 3
+                                       : 2 * n < size ? 1
+                                                      : 2)) != 0;
+    states[address + n] = state | (poisoned ? kPoisoned : 0);
+  }
+  if (element.poison != 0) {
+    poisonSources[address / kChunkBytes] = element.poisonSource;
+    suspect.set(address / kLineBytes);
+  }
+}
+
+void SharedMemory::fill(uint32_t begin, uint32_t end, uint8_t state) {
+  setState(begin, end - begin, state);
+  uint32_t first = (begin + kLineBytes - 1) / kLineBytes;
+  suspect.reset(first, std::max(first, end / kLineBytes));
+}
+
+bool SharedMemory::mayHoldPoison(const Footprint &footprint) {
+  unsigned end = footprint.getEndLine();
+  bool found = false;
+  for (int line = suspect.find_first_in(footprint.getFirstLine(), end);
+       line >= 0; line = suspect.find_first_in(line + 1, end)) {
+    const uint8_t *bytes = &states[size_t(line) * kLineBytes];
+    if ((foldStates(bytes, kLineBytes).first & kPoisoned) == 0) {
+      suspect.reset(line);
+      continue;
+    }
+    Bytes wanted = footprint.getBytes(line);
+    for (unsigned n = 0; n < kLineBytes && !found; ++n)
+      found = (wanted >> n & 1) != 0 && (bytes[n] & kPoisoned) != 0;
+  }
+  return found;
+}
+
+void SharedMemory::setWriter(uint32_t begin, uint32_t end, uint32_t instruction,
+                             const Buffer &buffer) {
+  writers.resize(states.size() / kChunkBytes);
+  std::fill(&writers[begin / kChunkBytes],
+            &writers[(end - 1) / kChunkBytes] + 1,
+            std::pair(instruction, &buffer));
+}
+
+void SharedMemory::checkLayout(Warp &warp, const Buffer &buffer, uint32_t begin,
+                               uint32_t end) const {
+  for (uint32_t chunk = begin / kChunkBytes;
+       !writers.empty() && chunk * kChunkBytes < end; ++chunk) {
+    auto [writer, through] = writers[chunk];
+    if (!through || through == &buffer || through->layout == buffer.layout)
+      continue;
+    const Buffer &other = *through;
+    if (warp.run.isFirst(warp.here(), Rule::LayoutMismatch))
+      Fault(warp, warp.here(), Rule::LayoutMismatch,
+            formatv("{0} reads `{1}` as {2}, but the memory was written as {3}",
+                    nameRole(warp), buffer.name, buffer.layout, other.layout))
+          .note(writer, "it is written here, through `" + other.name + "`")
+          .buffer(buffer, chunk * kChunkBytes)
+          .help("write and read through declarations of the same layout");
+    return;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Instructions
+//===----------------------------------------------------------------------===//
+
+bool machine::checkBuffers(Warp &warp, const Instruction &op, Lanes lanes) {
+  if (op.resource != kAnyBuffer && op.second != kAnyBuffer)
+    return true;
+  for (unsigned n = 0; n < op.numBuffers; ++n) {
+    Register reg = op.operands[op.numOperands + n];
+    if (!requireKnown(warp, op, reg, "the choice of a buffer"))
+      return false;
+    for (unsigned lane : EachLane{lanes}) {
+      if (static_cast<uint64_t>(warp.getBits(reg)[lane]) <
+          warp.run.code.buffers.size())
+        continue;
+      Fault(warp, op, Rule::InvalidIr,
+            "this names a buffer that the kernel's table lacks");
+      warp.run.stop();
+      return false;
+    }
+  }
+  return true;
+}
+
+const Buffer &machine::getBuffer(const Warp &warp, const Instruction &op,
+                                 unsigned lane, unsigned which) {
+  return warp.run.code
+      .buffers[warp.getBits(op.operands[op.numOperands + which])[lane]];
+}
+
+/// Drops those of `lanes` whose addresses are at fault.
+static void checkAddresses(Warp &warp, const Instruction &op, Request &request,
+                           const Buffer &buffer, Lanes lanes) {
+  int64_t first = buffer.address, last = first + buffer.bytes - request.size;
+  auto reportBounds = [&](int64_t address, bool unsure) {
+    Fault(warp, op, Rule::OutOfBounds,
+          formatv("{0} accesses byte {1} of `{2}`, which has {3}",
+                  nameRole(warp), address - first, buffer.name,
+                  count(buffer.bytes, "byte")))
+        .resource(buffer.name)
+        .doubt(unsure);
+  };
+  if (request.blurred) {
+    Unknown &range = request.address;
+    if (range.min < first || range.max > last) {
+      reportBounds(range.max > last ? range.max : range.min,
+                   range.min <= last && range.max >= first);
+      range.min = first;
+      range.max = last;
+    }
+    return;
+  }
+  for (unsigned lane : EachLane{lanes}) {
+    int64_t address = request.at[lane];
+    if (address < first || address > last)
+      reportBounds(address, !hasLane(request.certain, lane));
+    else if ((address & (request.size - 1)) != 0)
+      Fault(warp, op, Rule::Misaligned,
+            formatv("an access of {0} bytes needs that alignment, but is at "
+                    "byte {1} of `{2}`",
+                    request.size, address - first, buffer.name))
+          .buffer(buffer, address);
+    else
+      continue;
+    request.lanes &= ~laneBit(lane);
+    request.certain &= ~laneBit(lane);
+  }
+}
+
+static Footprint getReach(const Request &request) {
+  return {static_cast<uint32_t>(request.address.min),
+          static_cast<uint32_t>(request.address.max + request.size)};
+}
+
+/// Makes the request of `op` and judges it. Returns false after a fault.
+static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
+                  Request &request) {
+  if (!makeRequest(warp, op, 1, request) ||
+      !checkBuffers(warp, op, request.lanes))
+    return false;
+  if (op.resource != kAnyBuffer)
+    checkAddresses(warp, op, request, warp.run.code.buffers[op.resource],
+                   request.lanes);
+  else
+    for (unsigned lane : EachLane{request.lanes})
+      checkAddresses(warp, op, request, getBuffer(warp, op, lane),
+                     laneBit(lane));
+  if (request.lanes == 0)
+    return true;
+  Access access = makeAccess(warp, kind, request);
+  if (op.getClass() == OpClass::Collective) {
+    access = makeAccess(warp, kind, Access::WholeWarp, warp.active);
+    access.blurred = request.blurred;
+  }
+  SharedMemory &memory = warp.cta.shared;
+  const Buffer &buffer = getBuffer(warp, op, firstLane(request.lanes));
+  if (request.blurred) {
+    accessShared(warp, access, warp.cta, getReach(request));
+    if (kind == Access::Write && !request.address.isUniform())
+      Fault(warp, op, Rule::SharedRace,
+            "two lanes write to the same place in `" + buffer.name + "`")
+          .resource(buffer.name)
+          .doubt();
+    if (kind != Access::Write && memory.mayHoldPoison(getReach(request)))
+      Fault(warp, op, Rule::UninitializedRead,
+            "this reads a part of `" + buffer.name +
+                "` that nothing has written")
+          .resource(buffer.name)
+          .doubt();
+    return true;
+  }
+  if (accessShared(warp, access, request) && kind == Access::Write)
+    checkLaneCollisions(warp, op, request, Rule::SharedRace, buffer.name);
+  if (!buffer.reinterpreted && op.resource != kAnyBuffer)
+    return true;
+  for (unsigned lane : EachLane{request.lanes}) {
+    uint32_t address = request.at[lane];
+    const Buffer &through = getBuffer(warp, op, lane);
+    if (kind == Access::Write)
+      memory.setWriter(address, address + request.size, warp.here(), through);
+    else
+      memory.checkLayout(warp, through, address, address + request.size);
+  }
+  return true;
+}
+
+/// The state that all the bytes of `request` share, if they share one.
+static std::optional<uint8_t> getCommonState(const SharedMemory &memory,
+                                             const Request &request) {
+  const uint8_t *states = memory.states.data();
+  uint8_t state = states[request.at[firstLane(request.lanes)]];
+  uint64_t pattern = state * 0x0101010101010101ULL, differences = 0;
+  uint64_t mask = toUnsigned(-1, 8 * std::min(request.size, 8U));
+  unsigned upper = request.size > 8 ? 8 : 0;
+  for (unsigned lane : EachLane{request.lanes})
+    differences |= (loadScalar(states + request.at[lane], 8) ^ pattern) |
+                   (loadScalar(states + request.at[lane] + upper, 8) ^ pattern);
+  if ((differences & mask) != 0)
+    return std::nullopt;
+  return state;
+}
+
+static void giveUnknown(Warp &warp, const Instruction &op, uint8_t symmetry,
+                        uint8_t traits) {
+  for (unsigned n = 0; n < op.numResults; ++n)
+    warp[op.results[n]].setUnknown(Unknown::any(
+        warp.run.freshIdentity(), getBits(op.type), symmetry, traits));
+}
+
+/// Whether a load can give unknown data without a look at single elements.
+static bool loadsPlainUnknown(const Warp &warp, const Instruction &op,
+                              const Request &request) {
+  return request.blurred ||
+         (!warp.run.simulate && !op.isTracked() &&
+          getCommonState(warp.cta.shared, request) == SharedMemory::kUnknown);
+}
+
+void machine::executeLoadShared(Warp &warp, const Instruction &op) {
+  Request request;
+  if (!begin(warp, op, Access::Read, request))
+    return;
+  const SharedMemory &memory = warp.cta.shared;
+  unsigned size = getBytes(op.type);
+  if (request.lanes != 0 && loadsPlainUnknown(warp, op, request)) {
+    giveUnknown(warp, op, isBroadcast(request) ? Unknown::kUniform : 0,
+                Unknown::Opaque);
+  } else {
+    for (unsigned n = 0; n < op.numResults; ++n)
+      gather(warp, op.results[n], op, request.lanes, [&](unsigned lane) {
+        return memory.read(request.at[lane] + size_t(n) * size, size,
+                           warp.here());
+      });
+  }
+  fillMasked(warp, op, request);
+}
+
+/// Makes every byte that `request` can reach unknown.
+static void blur(Warp &warp, const Request &request) {
+  Footprint reach = getReach(request);
+  warp.cta.shared.fill(reach.begin, reach.end, SharedMemory::kUnknown);
+}
+
+/// Stores unknown data that steers nothing, if that is all that `op` stores.
+static bool storePlainUnknown(Warp &warp, const Instruction &op,
+                              const Request &request) {
+  if (request.blurred) {
+    blur(warp, request);
+    return true;
+  }
+  Lanes givers = op.opcode == Opcode::Stmatrix ? warp.active : request.lanes;
+  for (unsigned n = 2; n < op.numOperands; ++n) {
+    const Value &value = warp[op.operands[n]];
+    if (op.isTracked() || (givers & ~value.unknown) != 0 || value.poison != 0)
+      return false;
+  }
+  for (unsigned lane : EachLane{request.lanes})
+    warp.cta.shared.setState(request.at[lane], request.size,
+                             SharedMemory::kUnknown);
+  return true;
+}
+
+static void noteConditionalWrite(Warp &warp, const Instruction &op) {
+  if (warp.run.isFirstAssumption(warp.here()))
+    warp.run.assume("conditional-write",
+                    "shared memory that is written only for some data counts "
+                    "as written",
+                    op.place);
+}
+
+void machine::executeStoreShared(Warp &warp, const Instruction &op) {
+  Request request;
+  if (!begin(warp, op, Access::Write, request) || request.lanes == 0)
+    return;
+  ++warp.run.changes;
+  Lanes open = request.lanes & (warp.maybe | ~request.certain);
+  if (open != 0 || request.blurred)
+    noteConditionalWrite(warp, op);
+  if (storePlainUnknown(warp, op, request))
+    return;
+  unsigned size = getBytes(op.type);
+  for (unsigned n = 2; n < op.numOperands; ++n) {
+    for (unsigned lane : EachLane{request.lanes}) {
+      Element element = getElement(warp, op.operands[n], lane);
+      element.unknown |= hasLane(open, lane);
+      warp.cta.shared.write(request.at[lane] + size_t(n - 2) * size, size,
+                            element, op.isTracked() && !hasLane(open, lane));
+    }
+  }
+}
+
+void machine::executeAtomicShared(Warp &warp, const Instruction &op) {
+  Request request;
+  if (!begin(warp, op, Access::Update, request))
+    return;
+  SharedMemory &memory = warp.cta.shared;
+  if (request.blurred) {
+    blur(warp, request);
+    return giveUnknown(warp, op, 0, 0);
+  }
+  gather(warp, op.results[0], op, request.lanes, [&](unsigned lane) {
+    Element old = memory.read(request.at[lane], request.size, warp.here());
+    Element next = getElement(warp, op.operands[2], lane);
+    if (old.poison != 0 &&
+        static_cast<Atomic>(op.variant) != Atomic::Exchange) {
+      next.poison = 3;
+      next.poisonSource = old.poisonSource;
+    }
+    next.bits = applyAtomic(op, old.bits, next.bits);
+    warp.run.changes += next.bits != old.bits ? 1 : 0;
+    // What an atomic finds depends on the interleaving.
+    old.unknown = next.unknown = !warp.run.simulate;
+    old.data = Unknown::any(warp.run.freshIdentity(), getBits(op.type));
+    memory.write(request.at[lane], request.size, next, false);
+    return old;
+  });
+}
+
+/// Where half `half` of a lane's register for `matrix` lies. Lane 4r + c holds
+/// columns 2c and 2c + 1 of row r, or those rows of column r when transposed.
+static uint32_t locateHalf(const Instruction &op, const Request &request,
+                           unsigned matrix, unsigned lane, unsigned half) {
+  unsigned row = lane / 4, column = lane % 4 * 2 + half;
+  if (op.variant != 0)
+    std::swap(row, column);
+  return request.at[8 * matrix + row] + size_t(2) * column;
+}
+
+/// Whether no row of the matrices was refused; if one was, the run ends.
+static bool hasAllRows(Warp &warp, const Request &request, unsigned matrices) {
+  if (static_cast<unsigned>(llvm::popcount(request.lanes)) == 8 * matrices)
+    return true;
+  warp.run.stop();
+  return false;
+}
+
+void machine::executeLdmatrix(Warp &warp, const Instruction &op) {
+  Request request;
+  if (!begin(warp, op, Access::Read, request) ||
+      !hasAllRows(warp, request, op.numResults))
+    return;
+  if (loadsPlainUnknown(warp, op, request))
+    return giveUnknown(warp, op, 0, Unknown::Opaque);
+  for (unsigned n = 0; n < op.numResults; ++n) {
+    gather(warp, op.results[n], op, warp.active, [&](unsigned lane) {
+      auto read = [&](unsigned half) {
+        return warp.cta.shared.read(locateHalf(op, request, n, lane, half), 2,
+                                    warp.here());
+      };
+      Element low = read(0), high = read(1), both;
+      both.bits =
+          wrap(toUnsigned(low.bits, 16) | uint64_t(high.bits) << 16, 32);
+      both.unknown = low.unknown || high.unknown;
+      both.poison = (low.poison != 0 ? 1 : 0) | (high.poison != 0 ? 2 : 0);
+      both.poisonSource = (low.poison != 0 ? low : high).poisonSource;
+      both.data = Unknown::any(mix(low.data.identity, high.data.identity), 32,
+                               0, Unknown::Opaque);
+      return both;
+    });
+  }
+}
+
+void machine::executeStmatrix(Warp &warp, const Instruction &op) {
+  Request request;
+  if (!begin(warp, op, Access::Write, request) ||
+      !hasAllRows(warp, request, op.numOperands - 2))
+    return;
+  ++warp.run.changes;
+  if (storePlainUnknown(warp, op, request))
+    return;
+  for (unsigned n = 2; n < op.numOperands; ++n) {
+    for (unsigned lane : EachLane{warp.active}) {
+      Element both = getElement(warp, op.operands[n], lane);
+      for (unsigned half = 0; half < 2; ++half) {
+        Element element = both;
+        element.bits = both.bits >> 16 * half;
+        element.poison = (both.poison >> half & 1) * 3;
+        warp.cta.shared.write(locateHalf(op, request, n - 2, lane, half), 2,
+                              element, false);
+      }
+    }
+  }
+}

@@ -1,0 +1,442 @@
+//===- State.h - Warps, CTAs, clusters and the run that holds them --------===//
+
+#ifndef CAKE_LIB_MACHINE_STATE_H
+#define CAKE_LIB_MACHINE_STATE_H
+
+#include "Memory.h"
+#include "llvm/ADT/DenseSet.h"
+
+#include <deque>
+
+namespace cake::machine {
+
+struct Cluster;
+
+/// A step that a warp took on a barrier.
+struct Event {
+  uint32_t instruction = 0;
+  /// 0 for a step that never was.
+  Time time = 0;
+  unsigned warp = 0;
+};
+
+/// A range that holds for the unknown value with this identity.
+struct Fact {
+  uint64_t identity;
+  int64_t min, max;
+};
+
+//===----------------------------------------------------------------------===//
+// Asynchronous operations
+//===----------------------------------------------------------------------===//
+
+/// One box of a bulk copy, between a CTA's shared memory and a tensor.
+struct Box {
+  const Instruction *op;
+  const Buffer *buffer;
+  uint32_t address, bytes;
+  std::array<int64_t, kMaxTmaRank> coordinates;
+  /// Some coordinate is unknown.
+  bool blurred;
+};
+
+struct BulkLoad {
+  Box box;
+  Warp *issuer;
+  Cta *destination;
+  unsigned mbarrier;
+  int32_t phase;
+};
+
+struct BulkStore {
+  Box box;
+  unsigned lane;
+  /// How many groups its thread had committed before it.
+  uint32_t group;
+  /// The completion of its read; the next is that of its write.
+  Time completion;
+  /// How far the simulator has taken it, and the bytes in between.
+  bool read = false, written = false;
+  std::vector<uint8_t> staged;
+};
+
+constexpr unsigned kWarpRows = kWgmmaRows / kWarpgroupWarps;
+constexpr unsigned kProductDepth = 16;
+
+/// A warp's 16 rows of an accumulator, while the tensor core has them.
+struct Accumulator {
+  unsigned registers = 0;
+  /// Goes up with each wgmma, so that an old handle shows.
+  uint32_t version = 0;
+  /// The fences that the warp had run when it was handed over.
+  uint32_t fences = 0;
+  /// The last wgmma on it, and its completion, or 0.
+  uint32_t writer = 0;
+  Time completion = 0;
+  /// Simulate use: row by row.
+  std::vector<float> values;
+  /// For each register; empty where there is none.
+  std::vector<Lanes> poison;
+  uint32_t poisonSource = 0;
+};
+
+/// A warp's share of a wgmma that has yet to take effect.
+struct Product {
+  const Instruction *op;
+  unsigned accumulator;
+  Time completion;
+  bool accumulate;
+  uint64_t a, b;
+  /// Whether an operand in shared memory may hold poison.
+  bool suspect = false;
+  /// An operand A from registers, and its poisoned rows.
+  std::array<uint16_t, size_t(kWarpRows) * kProductDepth> elements;
+  uint32_t poisonedRows = 0, poisonSource = 0;
+};
+
+/// The chunks that a matrix descriptor covers, from a multiple of 1024 bytes.
+struct OperandShape {
+  uint32_t begin, end;
+  std::vector<uint8_t> chunks;
+};
+
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+struct Mbarrier {
+  struct Phase {
+    llvm::SmallVector<Event, 8> arrivals;
+    int64_t arrived = 0, expected = 0, delivered = 0;
+    /// The last copy that counts on it.
+    Event copy;
+  };
+
+  /// 0 until it is initialised.
+  int64_t count = 0;
+  Event initialisation;
+  unsigned initialisingLane = 0;
+  /// The phases whose arrivals and copies have all been issued.
+  int32_t completed = 0;
+  Phase open, last, beforeLast;
+  /// The announcements of bytes that no arrival is yet known to follow.
+  llvm::SmallVector<Event, 2> announcements;
+  /// The waits that have passed on the last phase.
+  llvm::SmallVector<Event, 8> waits;
+  /// The phase of each copy whose bytes have yet to land.
+  llvm::SmallVector<int32_t, 4> landing;
+  /// What the open phase has gathered, and what the last one hands over. The
+  /// far clocks hold the writes of other CTAs, for waits of cluster scope.
+  Clock gathered, published, farGathered, farPublished;
+  bool hasFar = false;
+  /// The last copy of any phase, and the phases that complete with it.
+  Event lastCopy;
+  int32_t lastCopyPhases = 0;
+};
+
+/// A named barrier, or the cluster's.
+struct RoundBarrier {
+  uint32_t round = 0;
+  llvm::SmallVector<Event, 0> arrivals, lastArrivals;
+  Clock gathered, published;
+};
+
+//===----------------------------------------------------------------------===//
+// Warps
+//===----------------------------------------------------------------------===//
+
+/// A branch or a loop that a warp is inside.
+struct Frame {
+  /// The warp's `active`, `maybe` and `doubtful` lanes outside.
+  Lanes entry, maybe, doubtful;
+  /// The lanes that have yet to run the else arm.
+  Lanes pending;
+  /// The lanes that have given results.
+  Lanes done;
+  /// The lanes whose condition was unknown, and what is known of it.
+  Lanes undecided;
+  Unknown condition;
+  uint32_t facts;
+  /// The position of a loop's `While`.
+  uint32_t test;
+  uint64_t trips;
+  /// The trips made on an unknown condition.
+  uint32_t guesses;
+  /// A loop's state at an earlier trip, and the run's `changes` then.
+  uint64_t state, changes;
+};
+
+struct Warp {
+  enum class Status : uint8_t {
+    Ready,
+    Running,
+    /// It could go on, but lets all others go first.
+    Lagging,
+    Blocked,
+    /// It polls memory that has not changed.
+    Spinning,
+    /// It met a fault that it cannot go past.
+    Halted,
+    Exited,
+  };
+
+  Warp(Cluster &cluster, Cta &cta, unsigned index);
+
+  Value &operator[](Register reg) { return values[reg]; }
+  const Value &operator[](Register reg) const { return values[reg]; }
+  LaneBits getBits(Register reg) const {
+    return values[reg].varying
+               ? LaneBits{&laneBits[size_t(reg) * kWarpSize], kWarpSize - 1}
+               : LaneBits{&values[reg].bits, 0};
+  }
+  /// Where a varying value keeps its lanes.
+  int64_t *getStorage(Register reg) {
+    return &laneBits[size_t(reg) * kWarpSize];
+  }
+  /// The lanes, of any activity, whose known bits are not zero.
+  Lanes getTrueLanes(Register reg) const;
+  void copy(Register to, Register from) {
+    values[to] = values[from];
+    if (values[from].varying)
+      std::memcpy(getStorage(to), getStorage(from),
+                  kWarpSize * sizeof(int64_t));
+  }
+
+  /// The position of the instruction that it is running.
+  uint32_t here() const { return next - 1; }
+  Event makeEvent() const { return {here(), knowledge.now(), index}; }
+  /// Whether all of `lanes` know that `event` has happened.
+  bool knows(Lanes lanes, const Event &event) const;
+
+  /// Stops at this instruction, and runs it again with `resumed` set.
+  void suspend(Status reason, const void *object = nullptr) {
+    --next;
+    status = reason;
+    blockedOn = object;
+    resumed = true;
+  }
+
+  Run &run;
+  Cluster &cluster;
+  Cta &cta;
+  /// In the cluster, and in the CTA.
+  unsigned index, local;
+  const Role *role = nullptr;
+
+  Status status = Status::Ready;
+  const void *blockedOn = nullptr;
+  bool resumed = false;
+  /// The time slices that it has used up.
+  uint64_t slices = 0;
+  uint32_t next = 0;
+  /// The lanes that exist, and that run the current instruction.
+  Lanes live, active;
+  /// The lanes that are here only if unknown data says so; and those of them
+  /// for which perhaps no data does.
+  Lanes maybe = 0, doubtful = 0;
+  llvm::SmallVector<Frame, 8> frames;
+  /// What the enclosing branches say of unknown values.
+  llvm::SmallVector<Fact, 0> facts;
+
+  std::vector<Value> values;
+  std::unique_ptr<int64_t[]> laneBits;
+  Knowledge knowledge;
+  unsigned registerBudget;
+
+  /// The round of a named barrier that it waits for.
+  uint32_t round = 0;
+  /// Its arrivals at the cluster's barrier, and its waits.
+  uint32_t clusterArrivals = 0, clusterWaits = 0;
+  /// By the mbarrier's position in a CTA: its last wait, and its last release
+  /// of a pipeline's slot.
+  std::vector<Event> lastWaits, lastReleases;
+  /// How often it has run each `Converge`.
+  std::vector<uint32_t> convergences;
+
+  std::vector<BulkStore> stores;
+  std::array<uint32_t, kWarpSize> bulkGroups = {};
+
+  std::vector<Accumulator> accumulators;
+  std::vector<Product> products;
+  /// The completions of its committed groups of products that no wait has
+  /// covered, and of the open group or 0.
+  llvm::SmallVector<Time, 4> productGroups;
+  Time openGroup = 0;
+  uint32_t productFences = 0;
+};
+
+struct Cta {
+  Cta(Cluster &cluster, unsigned rank);
+
+  unsigned rank;
+  std::array<unsigned, 3> id;
+  SharedMemory shared;
+  std::array<RoundBarrier, kNamedBarriers> named;
+  unsigned liveWarps;
+  /// Registers, for each lane of a warp, that no warp holds.
+  unsigned freeRegisters = 0;
+  /// What its warps knew when they exited.
+  Clock exits;
+  /// For each warp of another CTA, its last arrival here and on which mbarrier.
+  std::vector<std::pair<Event, unsigned>> visits;
+  /// For each `Converge` and first warp of a group: the values of each visit.
+  std::vector<std::vector<uint64_t>> convergences;
+};
+
+struct Cluster {
+  Cluster(Run &run, uint64_t index, uint32_t serial);
+  Cluster(const Cluster &) = delete;
+  Cluster &operator=(const Cluster &) = delete;
+
+  Clock makeClock() const;
+  /// The number of a new completion, which no wait has seen.
+  Time addCompletion() {
+    completions.push_back(0);
+    return static_cast<Time>(completions.size() - 1);
+  }
+  /// Readies the warps that are blocked on `object`.
+  void wake(const void *object);
+
+  Run &run;
+  uint64_t index;
+  uint32_t serial;
+  std::deque<Cta> ctas;
+  std::vector<Warp> warps;
+  unsigned liveWarps;
+  /// CTA by CTA.
+  std::vector<Mbarrier> mbarriers;
+  RoundBarrier barrier;
+  /// For each completion, when its issuer's wait saw it, or 0.
+  std::vector<Time> completions = {0};
+  /// Simulate use: the loads whose bytes have yet to land.
+  std::deque<BulkLoad> loads;
+  /// Check use: by counter, how many more tickets it gets.
+  llvm::SmallDenseMap<unsigned, int64_t, 1> ticketShares;
+};
+
+/// One launch.
+struct Run {
+  Run(const Code &code, const plan::Launch &launch,
+      llvm::ArrayRef<Tensor *> tensors, const Options &options, Result &result);
+
+  void execute();
+
+  /// Takes a finding, unless its cause has one already.
+  void submit(Finding finding);
+  /// Ends the run, whatever the options say.
+  void stop();
+  void assume(llvm::StringRef name, const llvm::Twine &message,
+              uint32_t place = 0);
+  /// Whether this is the first time that `instruction` breaks `rule`, against
+  /// the instruction `other`. It saves wording the same thing again.
+  bool isFirst(uint32_t instruction, Rule rule, uint32_t other = 0) {
+    return mentioned
+        .insert(
+            {instruction, uint64_t(other) << 8 | static_cast<unsigned>(rule)})
+        .second;
+  }
+  /// The same for an assumption that `instruction` relies on.
+  bool isFirstAssumption(uint32_t instruction) {
+    return isFirst(instruction, Rule::BrokenAssumption);
+  }
+
+  uint64_t random() { return randomState = mix(randomState, 1); }
+  /// An identity that nothing else has.
+  uint64_t freshIdentity() { return mix(++identities, UINT64_MAX); }
+  bool isLate(Timing timing) {
+    return simulate && (timing == Timing::Late ||
+                        (timing == Timing::Random && random() % 2 == 0));
+  }
+  /// Lets the scheduler choose again after `warp` may have woken others.
+  void offerTurn(Warp &warp) const {
+    if (preempts && warp.status == Warp::Status::Running)
+      warp.status = Warp::Status::Ready;
+  }
+
+  const Code &code;
+  const plan::Launch &launch;
+  /// For each argument; null for a scalar.
+  llvm::ArrayRef<Tensor *> tensors;
+  const Options &options;
+  Result &result;
+  const bool simulate;
+  const bool preempts;
+  const unsigned ctaWarps, clusterCtas;
+
+  /// The registers that every warp starts with.
+  std::vector<Value> presets;
+  std::vector<std::unique_ptr<Cluster>> resident;
+  /// How many clusters run, and whether they are all of the grid.
+  uint64_t totalClusters = 0;
+  bool wholeGrid = true;
+  /// By argument: the next ticket of a counter.
+  llvm::SmallDenseMap<unsigned, int64_t, 1> tickets;
+  Warp *running = nullptr;
+  bool stopped = false;
+  /// A finding that a race may yet explain.
+  std::optional<Finding> provisional;
+  /// Goes up when memory changes.
+  uint64_t changes = 0;
+  /// Check use: unknown or chosen data decided which bytes were written.
+  bool writesDependOnData = false;
+
+  /// What holds everywhere of unknown values, by identity.
+  llvm::DenseMap<uint64_t, std::pair<int64_t, int64_t>> ranges;
+  /// What follows if an unknown condition is false, and if it is true.
+  llvm::DenseMap<uint64_t, std::array<llvm::SmallVector<Fact, 1>, 2>> implied;
+  /// Where an answer to a question was first relied on.
+  std::vector<Note> choices;
+  llvm::DenseMap<std::pair<uint64_t, uint32_t>, std::unique_ptr<OperandShape>>
+      operandShapes;
+
+private:
+  llvm::DenseSet<std::pair<uint32_t, uint64_t>> mentioned;
+  uint64_t randomState, identities = 0;
+};
+
+#define CAKE_MACHINE_OP(NAME, CLASS)                                           \
+  void execute##NAME(Warp &warp, const Instruction &op);
+#include "Ops.def"
+#undef CAKE_MACHINE_OP
+
+//===----------------------------------------------------------------------===//
+// What the topics need from each other
+//===----------------------------------------------------------------------===//
+
+/// Gives `to` the value of `from` in the lanes `take`, and keeps its own in the
+/// lanes `keep`. In lanes of both, `condition` decides.
+void merge(Warp &warp, const Instruction &op, Register to, Register from,
+           Lanes keep, Lanes take, const Unknown &condition);
+
+/// Returns false, after a finding, unless each active lane of `reg` is known
+/// and free of poison. `what` is what it decides.
+bool requireKnown(Warp &warp, const Instruction &op, Register reg,
+                  const char *what);
+
+/// The position in the cluster of the initialised mbarrier at `address` in CTA
+/// `rank`. Returns nothing after a fault.
+std::optional<unsigned> findMbarrier(Warp &warp, const Instruction &op,
+                                     Lanes lanes, int64_t rank,
+                                     int64_t address);
+/// Counts the bytes of a copy that `lane` issues, and returns their phase.
+int32_t countBytes(Warp &warp, const Instruction &op, unsigned lane,
+                   unsigned mbarrier, uint32_t bytes);
+/// The bytes of a copy that was counted in `phase` have landed.
+void landBytes(Cluster &cluster, unsigned mbarrier, int32_t phase);
+void landLoad(Cluster &cluster, size_t position);
+
+/// What each topic does and checks when a warp, and then its CTA, exits.
+void exitProducts(Warp &warp);
+void exitStores(Warp &warp);
+void exitClusterBarrier(Warp &warp);
+void exitConvergence(Cluster &cluster, Cta &cta);
+void exitMbarriers(Cluster &cluster, Cta &cta);
+/// Lets the stores that no wait covered reach their tensors.
+void finishStores(Warp &warp);
+
+/// Reports why no warp of `cluster` can go on.
+void reportStall(Cluster &cluster);
+
+} // namespace cake::machine
+
+#endif // CAKE_LIB_MACHINE_STATE_H

@@ -1,0 +1,123 @@
+"""What the check use makes of data that it does not have."""
+
+import numpy as np
+import pytest
+from twins import blank, describe, expect_clean, expect_finding
+
+import cake
+from cake import lang as c
+from cake.lang import In, InOut, Out, f32, i32
+
+
+@cake.kernel(grid=1)
+def ragged(lengths: In[i32, 3], y: Out[f32, 32], *, fault=""):
+    c.precondition(lengths, min=0, max=100)
+    rows = c.smem(f32, 32, stages=2)
+    pipe = c.pipeline(2, producer="give", consumer="take")
+    with c.role("give", warps=1):
+        for n in range(3):
+            for _ in range(c.cdiv(lengths[n], 16)):
+                slot = pipe.acquire()  # at: other_count
+                rows[slot, c.lane_id()] = 1.0
+                slot.commit()
+        pipe.drain()  # at: other_count
+    with c.role("take", warps=1):
+        total = f32(0)
+        for n in range(3):
+            for _ in range(0, lengths[n] - (15 if fault == "other_count" else 0), 16):
+                slot = pipe.wait()
+                total += rows[slot, c.lane_id()]
+                slot.release()
+        y[c.lane_id()] = total
+
+
+def test_roles_agree_on_a_count_that_both_load():
+    expect_clean(cake.check(ragged))
+    expect_finding(cake.check(ragged, fault="other_count"), "deadlock", "other_count")
+
+
+def test_the_simulator_tests_preconditions():
+    report = cake.simulate(ragged, np.array([1, 101, 3], np.int32), blank(32))
+    assert [f.rule for f in report.findings] == ["broken-assumption"]
+    assert "`lengths`[1]" in report.findings[0].message
+
+
+@cake.kernel(warps=2, grid=1)
+def converged(x: In[f32, 64], y: InOut[f32, 64], *, fault=""):
+    scratch = c.smem(f32, 2)
+    mine = x[c.thread_id()]
+    if fault == "per_lane":
+        largest = mine
+    elif fault == "per_warp":
+        largest = c.warp_reduce(c.maximum, mine)
+    else:
+        largest = c.team_reduce(c.maximum, mine, scratch)
+    if largest > 1:  # at: per_lane
+        c.sync_cta()  # at: per_warp
+        y[c.thread_id()] = mine / largest
+
+
+def test_a_reduction_makes_a_condition_uniform():
+    expect_clean(cake.check(converged))
+    expect_finding(cake.check(converged, fault="per_lane"), "divergence", "per_lane")
+    expect_finding(cake.check(converged, fault="per_warp"), "deadlock|divergence", "per_warp")
+
+
+@cake.kernel(warps=1, grid=1)
+def both_arms(x: In[f32, 32], y: Out[f32, 32], *, fault=""):
+    scratch = c.smem(f32, 32)
+    me = c.lane_id()
+    value = x[me]
+    if value > 0:
+        value = value * 2
+    elif fault == "poison":
+        value = scratch[me]
+    elif fault == "bounds":
+        value = x[me + 1]  # at: bounds
+    while value > 100:
+        value = value / 2
+    y[me] = value  # at: poison
+
+
+def test_a_data_branch_runs_both_arms():
+    expect_clean(cake.check(both_arms))
+    expect_finding(cake.check(both_arms, fault="poison"), "uninitialized-read", "poison")
+    expect_finding(cake.check(both_arms, fault="bounds"), "out-of-bounds", "bounds")
+
+
+@cake.kernel(warps=1, grid=1)
+def histogram(x: In[f32, 32], y: InOut[i32, 16], *, bound="mask"):
+    bucket = x[c.lane_id()].to(i32)
+    if bound == "mask":
+        c.atomic_add(y, 1, at=bucket & 15)
+    elif bound == "branch":
+        if bucket >= 0 and bucket < 16:
+            c.atomic_add(y, 1, at=bucket)
+    elif bound == "assume":
+        c.assume(bucket >= 0 and bucket < 16, "the data lies from 0 to 16")
+        c.atomic_add(y, 1, at=bucket)
+    else:
+        c.atomic_add(y, 1, at=bucket)
+
+
+@pytest.mark.parametrize("bound", ["mask", "branch", "assume"])
+def test_a_range_proves_an_index(bound):
+    expect_clean(cake.check(histogram, bound=bound))
+
+
+def test_an_unbounded_index_is_no_pass():
+    report = cake.check(histogram, bound="none")
+    assert report.verdict != "pass", describe(report)
+
+
+@cake.kernel(warps=1, grid=2)
+def scatter(index: In[i32, 64], y: InOut[i32, 64], *, fault=""):
+    c.precondition(index, min=0, max=64 if fault == "too_far" else 63, distinct=fault != "repeats")
+    at = 32 * c.cta_id() + c.lane_id()
+    y[index[at]] = at  # at: too_far repeats
+
+
+def test_preconditions_decide_a_scatter():
+    expect_clean(cake.check(scatter))
+    expect_finding(cake.check(scatter, fault="repeats"), "global-race", "repeats")
+    expect_finding(cake.check(scatter, fault="too_far"), "out-of-bounds", "too_far")
