@@ -28,7 +28,7 @@ static CakeHostValue toHostValue(const Argument &argument) {
     if (shape.size() != strides.size())
       raise(CakeStatusUsage, "an array needs one stride for each dimension");
     value.kind = CakeHostTensor;
-    value.dtype = ref(dtype);
+    value.dtype = cake::python::ref(dtype);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     value.data = reinterpret_cast<void *>(address);
     value.writable = writable;
@@ -42,8 +42,10 @@ static CakeHostValue toHostValue(const Argument &argument) {
 static std::string checkIr(const std::string &ir, const std::string &name,
                            const std::string &options) {
   CakeString report{};
-  check(withoutGil(
-      [&] { return cakeCheck(ref(ir), ref(name), ref(options), &report); }));
+  check(withoutGil([&] {
+    return cakeCheck(cake::python::ref(ir), cake::python::ref(name),
+                     cake::python::ref(options), &report);
+  }));
   return take(report);
 }
 
@@ -56,8 +58,9 @@ static std::string simulateIr(const std::string &ir, const std::string &name,
     values.push_back(toHostValue(argument));
   CakeString report{};
   check(withoutGil([&] {
-    return cakeSimulate(ref(ir), ref(name), values.data(), values.size(),
-                        ref(options), &report);
+    return cakeSimulate(cake::python::ref(ir), cake::python::ref(name),
+                        values.data(), values.size(),
+                        cake::python::ref(options), &report);
   }));
   return take(report);
 }
