@@ -1,6 +1,8 @@
 """CAKE: write GPU kernel schedules, check them, simulate them and run them."""
 
 from cake.compiler import Compiled, compile, emit
+from cake.compiler.check import check
+from cake.compiler.simulate import simulate
 from cake.errors import (
     CakeError,
     CompileError,
@@ -27,6 +29,7 @@ __all__ = [
     "UndecidedWarning",
     "UsageError",
     "bf16",
+    "check",
     "compile",
     "emit",
     "f16",
@@ -35,4 +38,5 @@ __all__ = [
     "i64",
     "kernel",
     "program",
+    "simulate",
 ]
