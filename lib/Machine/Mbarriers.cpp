@@ -329,7 +329,8 @@ static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
   barrier.open.arrivals.push_back(event);
   llvm::erase_if(barrier.announcements,
                  [&](const Event &other) { return warp.knows(lanes, other); });
-  if (run.code.places[op.place].releases)
+  // One release can be an arrival in each CTA. All who see one know the first.
+  if (run.code.places[op.place].releases && hasLane(lanes, firstLane(warp.active)))
     warp.lastReleases[position % perCta] = event;
 
   bool remote = &target != &warp.cta;

@@ -230,15 +230,7 @@ static bool checkOperand(Warp &warp, const Instruction &op, uint64_t descriptor,
   uint32_t inset = operand.start % span;
   uint32_t width =
       2 * (operand.transposed ? operand.first + operand.rows : kProductDepth);
-  if (footprint.begin < buffer.address ||
-      footprint.end > buffer.address + buffer.bytes)
-    Fault(warp, op, Rule::OutOfBounds,
-          formatv("the operand covers bytes {0} to {1} of `{2}`, which has {3}",
-                  int64_t(footprint.begin) - buffer.address,
-                  int64_t(footprint.end) - buffer.address, buffer.name,
-                  buffer.bytes))
-        .resource(buffer.name);
-  else if (operand.span != 0 &&
+  if (operand.span != 0 &&
            (operand.start % (span * kSwizzleRows) >= span ||
             (descriptor >> 49 & 7) != 0))
     Fault(warp, op, Rule::Misaligned,
@@ -254,6 +246,14 @@ static bool checkOperand(Warp &warp, const Instruction &op, uint64_t descriptor,
                   "bytes, and crosses its edge with {2}",
                   inset, span, width))
         .buffer(buffer, operand.start);
+  else if (footprint.begin < buffer.address ||
+      footprint.end > buffer.address + buffer.bytes)
+    Fault(warp, op, Rule::OutOfBounds,
+          formatv("the operand covers bytes {0} to {1} of `{2}`, which has {3}",
+                  int64_t(footprint.begin) - buffer.address,
+                  int64_t(footprint.end) - buffer.address, buffer.name,
+                  buffer.bytes))
+        .resource(buffer.name);
   else
     return true;
   warp.run.stop();

@@ -140,7 +140,7 @@ def gemm(a: In[bf16, "M", "K"], b: In[bf16, 128, "K"], d: Out[bf16, "M", 128], *
             if fault == "fence_after_sync":
                 c.fence_proxy()
             at = (m + 64 * me.index, j)
-            c.tma_store(d, staging[me.index], at=at)  # at: no_fence no_final_wait
+            c.tma_store(d, staging[me.index], at=at)  # at: no_fence no_final_wait no_sync_after_wait
             if fault != "no_commit":
                 c.tma_commit()
         if fault != "no_final_wait":
@@ -228,11 +228,11 @@ def one_waiter(x: In[f32, 24, 32], y: Out[f32, 24, 32], *, fault=""):
             c.fence_proxy()
             if fault != "no_sync":
                 c.sync_team()
-            slot.release()
+            slot.release()  # at: no_sync
 
 
 @pytest.mark.parametrize(
-    ("fault", "rules"), [(None, None), ("no_sync", "shared-race|barrier-overrun")]
+    ("fault", "rules"), [(None, None), ("no_sync", "early-release|barrier-overrun")]
 )
 def test_one_warp_waits_and_releases_for_all(fault, rules):
     x = small(24, 32, dtype=np.float32)

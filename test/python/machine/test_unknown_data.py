@@ -74,9 +74,9 @@ def both_arms(x: In[f32, 32], y: Out[f32, 32], *, fault=""):
         value = scratch[me]
     elif fault == "bounds":
         value = x[me + 1]  # at: bounds
-    while value > 100:
+    while value > 100:  # at: poison
         value = value / 2
-    y[me] = value  # at: poison
+    y[me] = value
 
 
 def test_a_data_branch_runs_both_arms():

@@ -34,7 +34,7 @@ def describe(report):
 
 
 def expect_clean(report):
-    assert (report.verdict, describe(report)) == ("pass", [])
+    assert (report.verdict, describe(report)) == ("pass", []), describe(report)
 
 
 def expect_finding(report, rules, fault):
