@@ -100,7 +100,8 @@ def per_thread(x: InOut[f32, "N", 8], index: In[i32, "N"], total: InOut[i64, 1],
     N = x.shape[0]
     c.require(N % 2 == 0 or N < 8, "N is small or even")
     c.precondition(index, min=0, max=N - 1, distinct=True)
-    row = index[c.cta_id()]
+    rows = c.counter()
+    row = index[c.minimum(rows.ticket(N), N - 1)]
     c.assume(row < c.grid_size(), "one CTA for each row")
     v = c.load(x, at=(row, 0), width=4, mask=c.lane_id() < 4, cache="no_allocate")
     v = c.shuffle_xor(v, 1) * 2 + c.shuffle_down(v[0], 1)
