@@ -68,6 +68,9 @@ def plan_trials(args: argparse.Namespace, kernel: Kernel, path: Path, gpu: bool)
     instance = make_instance(path, shape, args.settings, seed)
     trials = [Trial("random", instance, kernel.named_ir(instance.shape, args.settings))]
     for position, case in enumerate(contract.cases if args.cases else ()):
+        if case.large and (not gpu or args.compare or not run.has_torch()):
+            progress(f"leaving out the case `{case.name}`: it needs PyTorch, and no simulator")
+            continue
         if lacking := [name for name in case.settings if name not in kernel.parameters]:
             progress(f"leaving out the case `{case.name}`: the kernel has no `{lacking[0]}`")
             continue

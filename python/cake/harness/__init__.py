@@ -8,6 +8,7 @@ from cake.harness.contract import (
     InOutput,
     Input,
     Output,
+    Rate,
     Scalar,
     Tolerance,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "InOutput",
     "Input",
     "Output",
+    "Rate",
     "Scalar",
     "Tolerance",
 ]

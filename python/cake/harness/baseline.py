@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cake.errors import DeviceError, UsageError
-from cake.harness.contract import Bandwidth, call_by_name
+from cake.harness.contract import Bandwidth, Baseline, call_by_name
 from cake.harness.loading import user_code
 from cake.harness.problem import Problem
 from cake.harness.timing import Replay, Timer
@@ -26,7 +26,7 @@ _FINAL_REPEATS = 12
 class Tuned:
     label: str
     replay: Replay
-    # Whether its outputs satisfy the oracle. None for a copy, which computes nothing.
+    # Whether its outputs satisfy the oracle. None if it computes something else.
     correct: bool | None
 
 
@@ -43,10 +43,10 @@ def _copies(problem: Problem) -> dict[str, Call]:
 
 
 def _configurations(problem: Problem) -> Mapping[str, Call]:
-    baseline = problem.contract.baseline
-    assert baseline is not None
+    baseline = problem.baseline
     if isinstance(baseline, Bandwidth):
         return _copies(problem)
+    assert baseline is not None and baseline.configurations is not None
     given: dict[str, Any] = {**problem.instance.shape, **problem.arguments()}
     with user_code(problem.instance.contract_path):
         try:
@@ -101,10 +101,14 @@ def tune(problem: Problem, timer: Timer, known: str | None) -> Tuned:
         replays = {k: replays[k] for k in _rank(timer, replays, _FIRST_REPEATS)[:_FINALISTS]}
     label = _rank(timer, replays, _FINAL_REPEATS if len(replays) > 1 else 1)[0]
     best = replays[label]
-    if isinstance(problem.contract.baseline, Bandwidth):
+    if not isinstance(problem.baseline, Baseline):
         return Tuned(label, best, None)
     problem.reset()
-    best.run()
+    returned = best.call()
+    if isinstance(returned, Mapping):
+        for name, output in returned.items():
+            array = problem.buffers[name].array
+            array[...] = output.reshape(array.shape)
     faults = problem.faults()
     for fault in faults:
         progress(f"warning: the baseline fails the contract: {fault}")

@@ -10,7 +10,7 @@ from cake import runtime
 from cake.errors import DeviceError
 from cake.harness import baseline, roofline
 from cake.harness.arrays import TorchArrays
-from cake.harness.contract import Baseline, call_by_name, format_entries
+from cake.harness.contract import Baseline, Rate, format_entries
 from cake.harness.prepare import Build
 from cake.harness.problem import POISON, Instance, Problem
 from cake.harness.run import TorchLaunch, find_gpu, validate
@@ -51,13 +51,12 @@ def warm_up() -> None:
 
 
 def _versions(problem: Problem) -> dict[str, str]:
-    contract = problem.contract
     versions = {
         "driver": runtime.driver_version(),
         "cupti": str(runtime.cupti_version()),
         "torch": str(problem.arrays.xp.__version__),
     }
-    packages = contract.baseline.packages if isinstance(contract.baseline, Baseline) else ()
+    packages = problem.baseline.packages if isinstance(problem.baseline, Baseline | Rate) else ()
     for package in packages:
         try:
             versions[package] = importlib.metadata.version(package)
@@ -75,7 +74,8 @@ class _Bench:
         self.problem = problem = Problem(instance, TorchArrays(instance.seed))
         self.setting = Setting(_versions(problem))
         self.baseline: Replay | None = None
-        if problem.contract.baseline is not None:
+        published = isinstance(problem.baseline, Rate) and problem.baseline.teraflops
+        if problem.baseline is not None and not published:
             tuned = baseline.tune(problem, self.timer, known_label)
             self.baseline = tuned.replay
             self.setting = Setting(
@@ -84,9 +84,17 @@ class _Bench:
 
     def floor_us(self) -> float | None:
         device, contract, instance = find_gpu(None), self.problem.contract, self.problem.instance
-        flops = call_by_name(contract.flops, instance.shape.__getitem__) if contract.flops else 0
+        flops = contract.count_flops(instance.shape) * contract.flop_bits / 16
         size = contract.compulsory_bytes(instance.shape, instance.types)
         return roofline.floor_us(device.name, device.l2_bytes, flops, size)
+
+    def _at_rate(self, rate: Rate, result: Measurement) -> list[float]:
+        """The baseline's times, had it done the contract's operations."""
+        flops = self.problem.contract.count_flops(self.problem.instance.shape)
+        if rate.teraflops:
+            return [flops / rate.teraflops / 1e6] * len(result.times_us)
+        assert rate.flops is not None
+        return [time_us * flops / rate.flops for time_us in result.baseline_times_us]
 
     def _time(self, replay: Replay) -> float:
         for buffer in self.problem.outputs:
@@ -130,6 +138,8 @@ class _Bench:
             return Measurement(
                 [f"{median:.1f} us is refused: the datasheet allows {result.floor_us:.1f} at best"]
             )
+        if isinstance(problem.baseline, Rate):
+            result.baseline_times_us = self._at_rate(problem.baseline, result)
         return result
 
 

@@ -102,6 +102,8 @@ class Case:
     inputs: Mapping[str, Function | int | float] = field(default_factory=dict)
     # Compile-time parameters, such as an entry of the contract's `types`.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    # Too large for the simulator, so it runs only on a GPU.
+    large: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Baseline:
 
     `configurations` takes arguments by name, as PyTorch tensors of their declared types. It returns
     a function that writes the outputs, or a dictionary of them by label: the fastest one counts.
+    A library that allocates its own outputs returns a dictionary of them by name instead.
     """
 
     name: str
@@ -123,6 +126,26 @@ class Bandwidth:
     """The baseline that is a device copy which moves as many bytes as the arguments hold."""
 
     name: str = "bandwidth"
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The baseline that does the contract's `flops` at the rate of some other work.
+
+    That is `teraflops`, a published figure; or else the rate of `configurations`, which are as in
+    `Baseline` and do `flops` operations each.
+    """
+
+    name: str
+    teraflops: float | None = None
+    configurations: Function | None = None
+    flops: float | None = None
+    packages: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        measured = self.configurations is not None and self.flops is not None
+        if measured == (self.teraflops is not None):
+            raise UsageError("a rate needs either `teraflops`, or `configurations` and `flops`")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,9 +162,13 @@ class Contract:
     cases: Sequence[Case] = ()
     # Element types that are compile-time parameters, with their defaults.
     types: Mapping[str, str] = field(default_factory=dict)
-    baseline: Baseline | Bandwidth | None = None
-    # From sizes, the 16-bit matrix operations that any implementation must do.
+    # Or a function from sizes to one.
+    baseline: Baseline | Bandwidth | Rate | Function | None = None
+    # From sizes, the matrix operations that any implementation must do, on operands of `flop_bits`.
     flops: Function | None = None
+    flop_bits: int = 16
+    # From sizes, the bytes that it must move, where that is not all of every argument.
+    traffic: Function | None = None
     # The architecture on which the shapes are meant to be timed.
     target: str | None = None
 
@@ -185,8 +212,19 @@ class Contract:
     def choose_types(self, settings: Mapping[str, Any]) -> dict[str, str]:
         return {name: str(settings.get(name, default)) for name, default in self.types.items()}
 
+    def baseline_for(self, shape: Shape) -> Baseline | Bandwidth | Rate | None:
+        if not callable(self.baseline):
+            return self.baseline
+        chosen: Baseline | Bandwidth | Rate | None = call_by_name(self.baseline, shape.__getitem__)
+        return chosen
+
+    def count_flops(self, shape: Shape) -> float:
+        return float(call_by_name(self.flops, shape.__getitem__)) if self.flops else 0.0
+
     def compulsory_bytes(self, shape: Shape, types: Mapping[str, str]) -> int:
         """Each input read once, and each output written once."""
+        if self.traffic:
+            return int(call_by_name(self.traffic, shape.__getitem__))
         return sum(
             math.prod(tensor.shape(shape))
             * numpy_dtype(types.get(tensor.dtype, tensor.dtype)).itemsize

@@ -67,6 +67,7 @@ class Problem:
         self.instance = instance
         self.arrays = arrays
         self.contract = contract = load_contract(instance.contract_path)
+        self.baseline = contract.baseline_for(instance.shape)
         self._overrides = {} if instance.case is None else contract.cases[instance.case].inputs
         self._arguments = {argument.name: argument for argument in contract.arguments}
         self._values: dict[str, Any] = {}

@@ -14,7 +14,7 @@ from cake.compiler import Source
 from cake.errors import CakeError, CompileError, InternalError, UsageError
 from cake.harness import bench, corpus, results
 from cake.harness.bench import Measurement, Setting
-from cake.harness.contract import call_by_name, format_entries, load_contract
+from cake.harness.contract import format_entries, load_contract
 from cake.harness.kernel import Kernel
 from cake.harness.prepare import Build, build_all
 from cake.harness.problem import Instance
@@ -49,6 +49,7 @@ def _make_row(
     variant: Variant, device: str, build: Build | None, setting: Setting | None, m: Measurement
 ) -> Row:
     contract = load_contract(variant.instance.contract_path)
+    baseline = contract.baseline_for(variant.instance.shape)
     row: Row = {
         "format": results.FORMAT,
         "workload": variant.workload,
@@ -58,7 +59,7 @@ def _make_row(
         "correct": not m.faults,
         **({"faults": m.faults} if m.faults else {}),
         "time_us": None,
-        "baseline": contract.baseline and contract.baseline.name,
+        "baseline": baseline and baseline.name,
         "baseline_us": None,
         "speedup": None,
         "ci95": None,
@@ -80,7 +81,7 @@ def _make_row(
     row["floor_us"] = m.floor_us and round(m.floor_us, 2)
     row["terabytes_per_s"] = round(contract.compulsory_bytes(shape, types) / time_us / 1e6, 3)
     if contract.flops:
-        row["teraflops"] = round(call_by_name(contract.flops, shape.__getitem__) / time_us / 1e6, 1)
+        row["teraflops"] = round(contract.count_flops(shape) / time_us / 1e6, 1)
     if m.baseline_times_us:
         baseline_us = statistics.median(m.baseline_times_us)
         row |= {

@@ -76,6 +76,7 @@ from cake.lang.memory import (
     store,
 )
 from cake.lang.numeric import Scalar, Vector, vector
+from cake.lang.schedulers import DynamicTiles
 from cake.lang.softmax import OnlineSoftmax
 from cake.lang.sync import (
     Counter,
@@ -134,6 +135,7 @@ __all__ = [
     "Counter",
     "DType",
     "Definition",
+    "DynamicTiles",
     "Fragment",
     "In",
     "InOut",

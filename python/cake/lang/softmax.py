@@ -4,32 +4,45 @@ import math
 from typing import Any
 
 from cake.lang.fragments import fragment
-from cake.lang.functions import divide, exp2, fma, log2, maximum, where
+from cake.lang.functions import divide, exp2, fma, log2, where
+from cake.lang.threads import ballot
 from cake.lang.types import f32
 
 LOG2_E = math.log2(math.e)
 
 
 class OnlineSoftmax:
-    """The running maximum and sum of `softmax(scale * scores)`, for a positive `scale`."""
+    """The running maximum and sum of `softmax(scale * scores)`, for a positive `scale`.
 
-    def __init__(self, rows: int, scale: Any, layout: str = "wgmma_acc") -> None:
+    Any value near a row's maximum serves as well as the maximum itself. With `slack`, it is
+    replaced only when weights would exceed `2 ** slack`, so that `rescale` rarely has work to do.
+    """
+
+    def __init__(self, rows: int, scale: Any, layout: str = "wgmma_acc", slack: float = 0) -> None:
         self.scale = scale * LOG2_E
+        self.slack = slack
         self.peak = fragment(-math.inf, f32, rows, 1, layout)
         self.total = fragment(0.0, f32, rows, 1, layout, partial=True)
 
-    def update(self, scores: Any, *, masked: bool = True) -> tuple[Any, Any]:
-        """Returns the weights of one more tile, and the factor that rescales the earlier ones.
+    def update(self, scores: Any) -> tuple[Any, Any]:
+        """Returns the weights of one more tile, and the correction of the earlier ones.
 
-        Masked scores are minus infinity. `masked=False` promises that every row has a finite one.
+        Masked scores are minus infinity.
         """
-        peak = maximum(self.peak, scores.max(axis=1))
-        base = where(peak == -math.inf, 0.0, peak) if masked else peak
-        correction = exp2((self.peak - base) * self.scale)
-        weights = exp2(fma(scores, self.scale, base * -self.scale))
+        largest = scores.max(axis=1)
+        grows = (largest - self.peak) * self.scale > self.slack
+        correction = where(grows, exp2((self.peak - largest) * self.scale), 1.0)
+        self.peak = where(grows, largest, self.peak)
+        shift = where(self.peak == -math.inf, 0.0, self.peak * -self.scale)
+        weights = exp2(fma(scores, self.scale, shift))
         self.total = fma(self.total, correction, weights.sum(axis=1, partial=True))
-        self.peak = peak
         return weights, correction
+
+    def rescale(self, weighted: Any, correction: Any) -> Any:
+        """Applies a correction to what was summed with the earlier weights. Full warps run it."""
+        if self.slack == 0 or ballot(any((correction != 1.0).unpack())) != 0:
+            weighted = weighted * correction
+        return weighted
 
     def finish(self) -> tuple[Any, Any]:
         """Returns the factor that normalises each row, and its natural log-sum-exp.
