@@ -359,20 +359,28 @@ Type Emitter::getPointerType(NVVM::NVVMMemorySpace space) {
   return LLVM::LLVMPointerType::get(getContext(), static_cast<unsigned>(space));
 }
 
+/// The symbol is read once, and hidden from LLVM. ptxas expands each mention of
+/// it anew, and one inside a divergent branch makes it keep every shared
+/// address, and all that follows a wait, out of the uniform registers.
+Value Emitter::getSharedBase() {
+  return atEntry(getStringAttr(kSharedSymbol), [&] {
+    Value symbol = LLVM::AddressOfOp::create(
+        *this, getPointerType(NVVM::NVVMMemorySpace::Shared), kSharedSymbol);
+    Value address = LLVM::PtrToIntOp::create(*this, getI32Type(), symbol);
+    return pin(address).front();
+  });
+}
+
 Value Emitter::getSharedPointer(Value offset) {
   Type type = getPointerType(NVVM::NVVMMemorySpace::Shared);
-  Value base = atEntry(getStringAttr(kSharedSymbol), [&] {
-    return LLVM::AddressOfOp::create(*this, type, kSharedSymbol);
+  Value base = atEntry(TypeAttr::get(type), [&] {
+    return LLVM::IntToPtrOp::create(*this, type, getSharedBase());
   });
   return LLVM::GEPOp::create(*this, type, getI8Type(), base, offset);
 }
 
 Value Emitter::getSharedAddress(Value offset) {
-  Value base = atEntry(getStringAttr("shared address"), [&] {
-    return LLVM::PtrToIntOp::create(*this, getI32Type(),
-                                    getSharedPointer(i32(0)));
-  });
-  return LLVM::AddOp::create(*this, offset, base);
+  return LLVM::AddOp::create(*this, offset, getSharedBase());
 }
 
 Value Emitter::getCachePolicy(CacheHint hint) {

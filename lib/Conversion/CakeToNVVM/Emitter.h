@@ -168,6 +168,7 @@ private:
   /// Runs `build` at the top of the function, the first time for each `key`.
   mlir::Value atEntry(mlir::Attribute key,
                       llvm::function_ref<mlir::Value()> build);
+  mlir::Value getSharedBase();
   mlir::Value bitcast(mlir::Value value, mlir::Type type);
 
   const Lowerings &lowerings;

@@ -48,7 +48,7 @@ cake_hw.kernel @shared_memory
   %fixed = arith.constant 4096 : i32
   %mask = cake_hw.elect
   %none = arith.constant dense<0> : vector<4xi32>
-  // CHECK: ld.shared.v4.b32 {{.*}}, [cake_shared+4096];
+  // CHECK: ld.shared.v4.b32 {{.*}}, [%r{{[0-9]+}}+4096];
   %0 = cake_hw.load_shared %fixed in %buffer if %true else %none : vector<4xi32>
   // CHECK: @%p{{[0-9]+}} ld.shared.v4.b32
   %1 = cake_hw.load_shared %a in %buffer if %mask else %0 : vector<4xi32>

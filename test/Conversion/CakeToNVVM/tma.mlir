@@ -17,11 +17,11 @@ cake_hw.kernel @copies
   // CHECK-DAG: mov.u32 %[[COLUMN:.+]], %ctaid.y
   %row = cake_hw.cta_id x
   %column = cake_hw.cta_id y
-  // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [{{.*}}, {%[[COLUMN]], %[[ROW]]}], [cake_shared+8192];
+  // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [{{.*}}, {%[[COLUMN]], %[[ROW]]}], [%r{{[0-9]+}}+8192];
   cake_hw.tma_load %zero in %zero, %map[%row, %column] signal %barrier
   // CHECK: cp.async.bulk.tensor.2d{{.*}}.multicast::cluster.L2::cache_hint
   cake_hw.tma_load %zero in %zero, %map[%row, %column] signal %barrier multicast %both {cache = #cake_hw<cache evict_last>}
-  // CHECK: cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [{{.*}}, {%[[COLUMN]], %[[ROW]]}], [cake_shared];
+  // CHECK: cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [{{.*}}, {%[[COLUMN]], %[[ROW]]}], [%r{{[0-9]+}}];
   cake_hw.tma_store %zero in %zero, %map[%row, %column]
   // CHECK: cp.async.bulk.commit_group;
   cake_hw.bulk_commit
