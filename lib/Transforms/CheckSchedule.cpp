@@ -102,11 +102,15 @@ private:
              << "a kernel with roles takes its warps from them, but it also "
                 "asks for "
              << *kernel.getWarps();
-    for (Operation &op : *kernel.getBody())
-      for (StringRef list : {"parties", "producers", "consumers"})
-        if (auto parties = op.getAttrOfType<ArrayAttr>(list))
-          if (failed(checkParties(&op, parties)))
-            return failure();
+    for (Operation &op : *kernel.getBody()) {
+      if (isa<bar::MbarrierOp, bar::NamedOp>(op) &&
+          failed(checkParties(&op, op.getAttrOfType<ArrayAttr>("parties"))))
+        return failure();
+      if (auto ring = dyn_cast<pipe::RingOp>(op))
+        if (failed(checkParties(ring, ring.getProducers())) ||
+            failed(checkParties(ring, ring.getConsumers())))
+          return failure();
+    }
     return success();
   }
 
@@ -176,7 +180,7 @@ private:
     users.insert_range(source->getUsers());
     for (unsigned i = 0; i < users.size(); ++i) {
       Operation *user = users[i];
-      if (isa<arith::ArithDialect>(user->getDialect()))
+      if (isa_and_nonnull<arith::ArithDialect>(user->getDialect()))
         users.insert_range(user->getUsers());
       else if (!isa<GridOp, RequireOp, PreconditionOp>(user))
         return (misplaced(source) << "is known only to the host")
@@ -291,24 +295,27 @@ private:
 static LogicalResult checkHostOp(Operation *op) {
   if (!isa<SizeOp, RequireOp, PreconditionOp, WorkspaceOp, FillOp, LaunchOp,
            MultiprocessorsOp, scf::IfOp, scf::YieldOp>(op) &&
-      !isa<arith::ArithDialect>(op->getDialect()))
+      !isa_and_nonnull<arith::ArithDialect>(op->getDialect()))
     return misplaced(op) << "cannot run in a program, which is host code";
   return checkDeclarationPlace(op);
+}
+
+LogicalResult cake::checkSchedule(ModuleOp module) {
+  bool good = succeeded(forEachKernel(
+      module, [](KernelOp kernel) { return ScheduleChecker(kernel).run(); }));
+  for (ProgramOp program : module.getOps<ProgramOp>()) {
+    WalkResult result = program.getBody()->walk<WalkOrder::PreOrder>(
+        [](Operation *op) -> WalkResult { return checkHostOp(op); });
+    good &= !result.wasInterrupted();
+  }
+  return success(good);
 }
 
 namespace {
 struct CheckSchedulePass : cake::impl::CheckScheduleBase<CheckSchedulePass> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), [](KernelOp kernel) {
-          return ScheduleChecker(kernel).run();
-        })))
+    if (failed(checkSchedule(getOperation())))
       signalPassFailure();
-    for (ProgramOp program : getOperation().getOps<ProgramOp>())
-      if (program.getBody()
-              ->walk<WalkOrder::PreOrder>(
-                  [](Operation *op) -> WalkResult { return checkHostOp(op); })
-              .wasInterrupted())
-        signalPassFailure();
     markAllAnalysesPreserved();
   }
 };

@@ -1,6 +1,7 @@
 //===- CheckVocabulary.cpp - Keeping the language closed ------------------===//
 
 #include "Kernels.h"
+#include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -115,23 +116,32 @@ static LogicalResult checkOp(Operation *op, const Target *target) {
   return success();
 }
 
+LogicalResult cake::checkVocabulary(ModuleOp module, bool expanded) {
+  bool good = true;
+  for (Operation &entry : module) {
+    if (!isa<KernelOp, ProgramOp>(entry))
+      continue;
+    auto kernel = dyn_cast<KernelOp>(entry);
+    const Target *target = kernel ? findTarget(kernel.getTarget()) : nullptr;
+    // What follows the first stray op or type is usually more of the same.
+    WalkResult result =
+        entry.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+          if (expanded &&
+              isa<hw::VariableOp, hw::GetOp, hw::SetOp, hw::ExpectOp>(op))
+            return success();
+          return checkOp(op, target);
+        });
+    good &= !result.wasInterrupted();
+  }
+  return success(good);
+}
+
 namespace {
 struct CheckVocabularyPass
     : cake::impl::CheckVocabularyBase<CheckVocabularyPass> {
   void runOnOperation() override {
-    for (Operation &entry : getOperation()) {
-      if (!isa<KernelOp, ProgramOp>(entry))
-        continue;
-      auto kernel = dyn_cast<KernelOp>(entry);
-      const Target *target = kernel ? findTarget(kernel.getTarget()) : nullptr;
-      // What follows the first stray op or type is usually more of the same.
-      if (entry
-              .walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
-                return checkOp(op, target);
-              })
-              .wasInterrupted())
-        signalPassFailure();
-    }
+    if (failed(checkVocabulary(getOperation(), /*expanded=*/false)))
+      signalPassFailure();
     markAllAnalysesPreserved();
   }
 };

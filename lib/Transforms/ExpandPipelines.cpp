@@ -50,11 +50,6 @@ public:
       declare(ring);
     // Slots name their pipeline only until they change type.
     SmallVector<StringRef> names = llvm::map_to_vector(uses, getRingName);
-    for (auto [op, name] : llvm::zip(uses, names))
-      if (auto part = op->getAttrOfType<IntegerAttr>("part");
-          !rings.contains(name) ||
-          (part && size_t(part.getInt()) >= rings[name].full.size()))
-        return reportSkippedPass(op, "--cake-check-schedule");
     retypeSlots();
     for (auto [op, name] : llvm::zip(uses, names)) {
       b.setInsertionPoint(op);
@@ -70,11 +65,15 @@ public:
 
 private:
   static StringRef getRingName(Operation *op) {
-    if (auto ring = dyn_cast<pipe::RingOp>(op))
-      return ring.getName();
-    if (auto name = op->getAttrOfType<StringAttr>("ring"))
-      return name;
-    return cast<pipe::SlotType>(op->getOperand(0).getType()).getRing();
+    return llvm::TypeSwitch<Operation *, StringRef>(op)
+        .Case([](pipe::RingOp ring) { return ring.getName(); })
+        .Case<pipe::AcquireOp, pipe::WaitOp, pipe::TakeOp, pipe::SkipOp,
+              pipe::DrainOp>([](auto use) { return use.getRing(); })
+        .Default([](Operation *use) {
+          return cast<pipe::SlotType>(use->getOperand(0).getType())
+              .getRing()
+              .getValue();
+        });
   }
 
   void declare(pipe::RingOp op) {
@@ -220,7 +219,10 @@ private:
 struct ExpandPipelinesPass
     : cake::impl::ExpandPipelinesBase<ExpandPipelinesPass> {
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), [](KernelOp kernel) {
+    // The expansion relies on these, and can be run without the other passes.
+    if (failed(checkVocabulary(getOperation(), /*expanded=*/true)) ||
+        failed(checkSchedule(getOperation())) ||
+        failed(forEachKernel(getOperation(), [](KernelOp kernel) {
           return PipelineExpander(kernel).run();
         })))
       signalPassFailure();

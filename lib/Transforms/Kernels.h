@@ -55,6 +55,13 @@ llvm::LogicalResult
 forEachKernel(mlir::ModuleOp module,
               llvm::function_ref<llvm::LogicalResult(KernelOp)> step);
 
+/// What `--cake-check-vocabulary` checks. `expanded` also admits the cursors
+/// that `--cake-expand-pipelines` leaves.
+llvm::LogicalResult checkVocabulary(mlir::ModuleOp module, bool expanded);
+
+/// What `--cake-check-schedule` checks.
+llvm::LogicalResult checkSchedule(mlir::ModuleOp module);
+
 /// Reports that `op` was met by a pass that needs `earlier` to have run.
 llvm::LogicalResult reportSkippedPass(mlir::Operation *op,
                                       llvm::StringRef earlier);

@@ -12,7 +12,7 @@ using namespace cake;
 // Syntax
 //===----------------------------------------------------------------------===//
 
-/// Parses `@name(%a: type, %b as "name": type)`. An argument without `as` is
+/// Parses `@name(%a: type, %b: type as "name")`. An argument without `as` is
 /// named after its value.
 static ParseResult
 parseSignature(OpAsmParser &parser, OperationState &state,
@@ -21,15 +21,14 @@ parseSignature(OpAsmParser &parser, OperationState &state,
   SmallVector<Attribute> names;
   auto parseArgument = [&]() -> ParseResult {
     OpAsmParser::Argument &argument = arguments.emplace_back();
-    if (parser.parseOperand(argument.ssaName, /*allowResultNumber=*/false))
+    if (parser.parseArgument(argument, /*allowType=*/true))
       return failure();
     std::string name = argument.ssaName.name.drop_front().str();
     if (succeeded(parser.parseOptionalKeyword("as")) &&
         parser.parseString(&name))
       return failure();
     names.push_back(parser.getBuilder().getStringAttr(name));
-    return failure(parser.parseColonType(argument.type) ||
-                   parser.parseOptionalLocationSpecifier(argument.sourceLoc));
+    return success();
   };
   if (parser.parseSymbolName(symbol, SymbolTable::getSymbolAttrName(),
                              state.attributes) ||
@@ -61,12 +60,10 @@ static void printSignature(OpAsmPrinter &printer, Entry op) {
         std::string printed;
         llvm::raw_string_ostream stream(printed);
         printer.printOperand(argument, stream);
-        printer << printed;
+        printer.printRegionArgument(argument);
         auto name = cast<StringAttr>(op.getNames()[argument.getArgNumber()]);
         if (StringRef(printed).drop_front() != name)
           printer << " as " << name;
-        printer << ": " << argument.getType();
-        printer.printOptionalLocationSpecifier(argument.getLoc());
       });
   printer << ")";
 }

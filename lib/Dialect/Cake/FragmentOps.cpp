@@ -92,6 +92,8 @@ LogicalResult MapOp::inferReturnTypes(MLIRContext *context,
   if (regions.empty() || regions[0]->empty() || regions[0]->front().empty() ||
       !isa<YieldOp>(regions[0]->front().back()))
     return report(loc, Rule::InvalidIr) << "the body must end in `cake.yield`";
+  if (regions[0]->front().back().getNumOperands() == 0)
+    return report(loc, Rule::InvalidIr) << "the body must yield a value";
   for (Type element : regions[0]->front().back().getOperandTypes())
     if (failed(infer(loc, rows, columns, element, layout, partial, results)))
       return failure();

@@ -76,10 +76,6 @@ void Expander::expand(bar::ArriveOp op) {
   }
   bar::PartyAttr party =
       bar::findParty(barrier.getParties(), role::getRoleName(op));
-  if (!party) {
-    good = succeeded(reportSkippedPass(op, "--cake-check-schedule"));
-    return;
-  }
   unsigned ctas = kernel.getClusterSize();
   Value rank = op.getRank() ? get(op.getRank()) : nullptr;
   if (rank)

@@ -50,10 +50,6 @@ void Expander::expandRegion(Region &from, Region &to) {
 void Expander::expandUpstream(Operation *op) {
   if (auto known = dyn_cast<arith::ConstantOp>(op))
     return set(known, b.constant(known.getValue()));
-  if (isa<pipe::PipelineDialect>(op->getDialect())) {
-    good = succeeded(reportSkippedPass(op, "--cake-expand-pipelines"));
-    return;
-  }
   OperationState state(op->getLoc(), op->getName(), getAll(op->getOperands()),
                        convert(op->getResultTypes()), op->getAttrs());
   for (unsigned i = 0; i < op->getNumRegions(); ++i)

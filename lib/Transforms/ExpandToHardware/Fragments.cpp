@@ -65,8 +65,6 @@ void Expander::expand(CoordinatesOp op) {
 }
 
 void Expander::expand(MapOp op) {
-  if (op.getNumResults() == 0)
-    return;
   SmallVector<Values> inputs, outputs(op.getNumResults());
   for (Value input : op.getInputs())
     inputs.push_back(getElements(input));

@@ -277,12 +277,18 @@ private:
 
 static LogicalResult checkGrid(Location loc, const plan::Kernel &kernel) {
   for (auto [axis, size, cluster, limit] :
-       llvm::zip(StringRef("xyz"), kernel.grid, kernel.cluster, kMaxGrid))
-    if (size.kind == Kind::Constant &&
-        (size.value < 0 || size.value > limit || size.value % cluster != 0))
+       llvm::zip(StringRef("xyz"), kernel.grid, kernel.cluster, kMaxGrid)) {
+    if (size.kind != Kind::Constant)
+      continue;
+    if (size.value < 0 || size.value > limit)
       return report(loc, Rule::LaunchLimit)
-             << "the grid's " << Twine(axis) << " must be a multiple of "
-             << cluster << " from 0 to " << limit << ", but is " << size.value;
+             << "a grid has 0 to " << limit << " CTAs along " << Twine(axis)
+             << ", but got " << size.value;
+    if (size.value % cluster != 0)
+      return report(loc, Rule::LaunchLimit)
+             << "the grid needs whole clusters of " << cluster << " CTAs along "
+             << Twine(axis) << ", but got " << size.value;
+  }
   return success();
 }
 

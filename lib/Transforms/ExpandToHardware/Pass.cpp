@@ -28,6 +28,8 @@ static void tidy(hw::KernelOp kernel) {
 }
 
 static LogicalResult expandKernel(KernelOp kernel) {
+  for (pipe::RingOp ring : kernel.getOps<pipe::RingOp>())
+    return reportSkippedPass(ring, "--cake-expand-pipelines");
   if (allocated::get(kernel, allocated::kThreads) == 0)
     return reportSkippedPass(kernel, "--cake-allocate");
   FailureOr<plan::Kernel> plan = buildPlan(kernel);
@@ -56,6 +58,10 @@ namespace {
 struct ExpandToHardwarePass
     : cake::impl::ExpandToHardwareBase<ExpandToHardwarePass> {
   void runOnOperation() override {
+    // The expansion relies on these, and can be run without the other passes.
+    if (failed(checkVocabulary(getOperation(), /*expanded=*/true)) ||
+        failed(checkSchedule(getOperation())))
+      return signalPassFailure();
     for (ProgramOp program :
          llvm::make_early_inc_range(getOperation().getOps<ProgramOp>()))
       if (failed(expandProgram(program)))
