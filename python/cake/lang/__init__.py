@@ -59,7 +59,13 @@ from cake.lang.host import (
     workspace,
 )
 from cake.lang.interpreter.loops import unroll
-from cake.lang.library import persistent_tiles, team_reduce, warp_reduce
+from cake.lang.library import (
+    DynamicTiles,
+    OnlineSoftmax,
+    persistent_tiles,
+    team_reduce,
+    warp_reduce,
+)
 from cake.lang.memory import (
     Tensor,
     View,
@@ -76,8 +82,6 @@ from cake.lang.memory import (
     store,
 )
 from cake.lang.numeric import Scalar, Vector, vector
-from cake.lang.schedulers import DynamicTiles
-from cake.lang.softmax import OnlineSoftmax
 from cake.lang.sync import (
     Counter,
     Mbarrier,

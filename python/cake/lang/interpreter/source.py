@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-_LIBRARY = ("cake.lang.library", "cake.lang.softmax", "cake.lang.interpreter.prelude")
+_LIBRARY = ("cake.lang.library.", "cake.lang.interpreter.prelude")
 _NATIVE_PACKAGES = frozenset({*sys.stdlib_module_names, "numpy", "ml_dtypes", "torch"})
 
 
@@ -112,7 +112,7 @@ def find_syntax(function: types.FunctionType, text: str | None = None) -> Syntax
 
 def is_library(module: str | None) -> bool:
     """Whether a module is CAKE's own code in the language, which takes its caller's line."""
-    return module in _LIBRARY
+    return module is not None and module.startswith(_LIBRARY)
 
 
 @functools.cache

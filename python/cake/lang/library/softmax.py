@@ -1,4 +1,4 @@
-"""Softmax over rows that arrive a tile at a time, written in the language."""
+"""Softmax over rows that arrive a tile at a time."""
 
 import math
 from typing import Any

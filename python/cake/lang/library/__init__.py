@@ -1,0 +1,7 @@
+"""Helpers written in the language. Their ops carry the line that calls them."""
+
+from cake.lang.library.reductions import team_reduce, warp_reduce
+from cake.lang.library.schedulers import DynamicTiles, persistent_tiles
+from cake.lang.library.softmax import OnlineSoftmax
+
+__all__ = ["DynamicTiles", "OnlineSoftmax", "persistent_tiles", "team_reduce", "warp_reduce"]
