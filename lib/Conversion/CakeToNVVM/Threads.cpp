@@ -55,8 +55,14 @@ static void lowerBallot(Emitter &e, hw::BallotOp op) {
                  .getRes());
 }
 
+/// Pinned registers bind LLVM alone: ptxas would still lift a `wgmma` wait over
+/// the arithmetic before it. It moves nothing across a profiling event, which
+/// costs one issue slot, so that is where an author's pin ends.
 static void lowerPin(Emitter &e, hw::PinOp op) {
   e.bind(op, e.pin(e.getElements(op.getValue())));
+  auto origin = op->getAttrOfType<StringAttr>(kOriginAttr);
+  if (origin && origin == "cake.pin")
+    Assembly(e).emit("pmevent 0;");
 }
 
 static void lowerSetRegisters(Emitter &e, hw::SetRegistersOp op) {
