@@ -158,10 +158,17 @@ static LogicalResult checkForm(Operation *op) {
                           kRegisterStep);
       })
       .Case<hw::TmaLoadOp, hw::TmaStoreOp>([&](auto copy) {
+        auto store = dyn_cast<hw::TmaStoreOp>(op);
+        if (store && store.getReduce() == AtomicKind::Exchange)
+          return require(op, false, "a reduction other than `exchange`");
         return checkRange(op, "a rank", copy.getCoordinates().size(), 1,
                           kMaxTmaRank);
       })
       .Case([&](hw::WgmmaOp product) {
+        if (getByteWidth(product.getElement()) == 1)
+          return require(op,
+                         !product.getATransposed() && !product.getBTransposed(),
+                         "8-bit operands to be K-major");
         return require(op,
                        !product.getATransposed() ||
                            !isa<VectorType>(product.getA().getType()),

@@ -47,3 +47,47 @@ cake_hw.kernel @barriers
   // CHECK: fence.proxy.async.global;
   cake_hw.fence_proxy global
 }
+
+// LLVM carries no value of shared memory across an op that orders accesses.
+// CHECK-LABEL: .entry ordering(
+// CHECK-COUNT-11: ld.shared
+cake_hw.kernel @ordering
+    plan "{'name':'ordering','grid':[1],'threads':128,'shared':1024}"
+    roles [] buffers [] mbarriers [] named [] {
+  %true = arith.constant true
+  %zero = arith.constant 0 : i32
+  %bar = arith.constant 64 : i32
+  %copy = arith.constant 128 : i32
+  %0 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %0, %copy in %zero if %true : i32
+  cake_hw.warp_sync
+  %1 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %1, %copy in %zero if %true : i32
+  cake_hw.barrier %zero threads 32
+  %2 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %2, %copy in %zero if %true : i32
+  cake_hw.mbarrier_arrive cta %bar
+  %3 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %3, %copy in %zero if %true : i32
+  cake_hw.mbarrier_arrive cluster %bar to %zero
+  %4 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %4, %copy in %zero if %true : i32
+  cake_hw.mbarrier_wait cta %bar phase %zero
+  %5 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %5, %copy in %zero if %true : i32
+  cake_hw.cluster_arrive
+  %6 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %6, %copy in %zero if %true : i32
+  cake_hw.cluster_wait
+  %7 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %7, %copy in %zero if %true : i32
+  cake_hw.fence_proxy shared
+  %8 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %8, %copy in %zero if %true : i32
+  cake_hw.bulk_wait pending 0 {read}
+  %9 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %9, %copy in %zero if %true : i32
+  cake_hw.wgmma_wait pending 0
+  %10 = cake_hw.load_shared %zero in %zero if %true else %zero : i32
+  cake_hw.store_shared %10, %copy in %zero if %true : i32
+}

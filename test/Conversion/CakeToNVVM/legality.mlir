@@ -32,6 +32,9 @@ cake_hw.kernel @forms
   cake_hw.set_registers 100
   // expected-error @below {{uses '!cake_hw.in_flight<130>'}}
   %6 = cake_hw.wgmma_hold -> !cake_hw.in_flight<130>
+  %held = cake_hw.wgmma_hold -> !cake_hw.in_flight<4>
+  // expected-error @below {{needs 8-bit operands to be K-major}}
+  %7 = cake_hw.wgmma f8E5M2 %held, %at in %n, %at in %n accumulate %true {b_transposed} : i64 -> !cake_hw.in_flight<4>
 }
 
 // -----

@@ -34,6 +34,12 @@ cake_hw.kernel @global_memory
   %5 = cake_hw.atomic_global exchange %4, %out[%i] : f32
   // CHECK: atom.relaxed.gpu.global.min.s64
   %6 = cake_hw.atomic_global min %i, %out[%at] : i64
+  // CHECK: @p atom.relaxed.gpu.global.add.u32
+  // CHECK: shfl.sync.idx.b32
+  // CHECK: min.u32 {{.*}}, 99;
+  %limit = arith.constant 99 : i32
+  %7 = cake_hw.ticket %out limit %limit
+  cake_hw.store_global %7, %out[%i] if %true : i32
 }
 
 // Shared addresses have 32 bits.

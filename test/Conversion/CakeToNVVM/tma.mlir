@@ -23,6 +23,8 @@ cake_hw.kernel @copies
   cake_hw.tma_load %zero in %zero, %map[%row, %column] signal %barrier multicast %both {cache = #cake_hw<cache evict_last>}
   // CHECK: cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [{{.*}}, {%[[COLUMN]], %[[ROW]]}], [%r{{[0-9]+}}];
   cake_hw.tma_store %zero in %zero, %map[%row, %column]
+  // CHECK: cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.tile.bulk_group.L2::cache_hint [{{.*}}, {%[[COLUMN]], %[[ROW]]}]
+  cake_hw.tma_store %zero in %zero, %map[%row, %column] {reduce = #cake_hw<atomic add>, cache = #cake_hw<cache evict_first>}
   // CHECK: cp.async.bulk.commit_group;
   cake_hw.bulk_commit
   // CHECK: cp.async.bulk.wait_group.read 1;

@@ -47,3 +47,29 @@ cake_hw.kernel @products
   %result = arith.truncf %done : vector<8xf32> to vector<8xbf16>
   cake_hw.store_global %result, %out[%at] if %true : vector<8xbf16>
 }
+
+// Products that take turns on two accumulators keep them apart.
+// CHECK-LABEL: .entry interleaved(
+cake_hw.kernel @interleaved
+    plan "{'name':'interleaved','grid':[1],'threads':128,'shared':65536}"
+    roles [] buffers [] mbarriers [] named [] {
+  %true = arith.constant true
+  %zero = arith.constant 0 : i32
+  %a = arith.constant 0x4000004000010000 : i64
+  %x0 = cake_hw.wgmma_hold -> !cake_hw.in_flight<4>
+  %y0 = cake_hw.wgmma_hold -> !cake_hw.in_flight<4>
+  cake_hw.wgmma_fence
+  // CHECK: m64n8k32.f32.e4m3.e4m3 [[X:{[^}]+}]], a, b, 1, 1, 1;
+  // CHECK: m64n8k32.f32.e5m2.e5m2 {[[Y0:%r[0-9]+]], [[Y:[^}]+]]}
+  // CHECK: m64n8k32.f32.e4m3.e4m3 [[X]]
+  // CHECK: m64n8k32.f32.e5m2.e5m2 {[[Y0]], [[Y]]}
+  %x1 = cake_hw.wgmma f8E4M3FN %x0, %a in %zero, %a in %zero accumulate %true : i64 -> !cake_hw.in_flight<4>
+  %y1 = cake_hw.wgmma f8E5M2 %y0, %a in %zero, %a in %zero accumulate %true : i64 -> !cake_hw.in_flight<4>
+  %x2 = cake_hw.wgmma f8E4M3FN %x1, %a in %zero, %a in %zero accumulate %true : i64 -> !cake_hw.in_flight<4>
+  %y2 = cake_hw.wgmma f8E5M2 %y1, %a in %zero, %a in %zero accumulate %true : i64 -> !cake_hw.in_flight<4>
+  cake_hw.wgmma_commit
+  cake_hw.wgmma_wait pending 0
+  %y = cake_hw.wgmma_take %y2 : !cake_hw.in_flight<4> -> vector<4xf32>
+  // CHECK: st.shared.v4.b32 {{.*}}, {[[Y0]], [[Y]]}
+  cake_hw.store_shared %y, %zero in %zero if %true : vector<4xf32>
+}
