@@ -68,7 +68,6 @@ BODIES = [
     ("while True:  # here\n    y[0] = 1.0", "endless-loop", "never ends"),
     ("while stages:  # here\n    pass", "endless-loop", "never ends"),
     ("for i in unroll(10**9):  # here\n    pass", PYTHON, "more than"),
-    ("for i in unroll(10**5):\n    y[i] = x[0, i]  # here", PYTHON, "unrolls to more than"),
     ("def f(i):\n    return f(i - 1) if i else 0  # here\nf(n)", PYTHON, "nested more than"),
     # The vocabulary, and rules that C++ holds.
     ("x[0, 0] = 1.0  # here", "wrong-access", "`x` is an input"),
@@ -147,6 +146,12 @@ def test_a_list_from_the_module_cannot_grow_at_run_time(with_body):
         with_body("for i in range(n):  # here\n    SEEN.append(i)", "SEEN = []\n")
     )
     assert "has 1 at its end" in finding.message
+
+
+def test_runaway_unrolling_is_stopped(with_body, monkeypatch):
+    monkeypatch.setattr("cake.lang.trace.MAX_OPS", 1000)
+    finding = only_finding(with_body("for i in unroll(10**4):\n    y[i] = x[0, i]  # here"))
+    assert "unrolls to more than 1000 ops" in finding.message
 
 
 def test_a_value_cannot_outlive_its_compilation(with_body):
