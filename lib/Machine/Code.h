@@ -155,6 +155,8 @@ struct ArgumentUse {
   std::optional<uint32_t> writer;
   /// Something other than an atomic accesses it.
   bool plainAccess = false;
+  /// The contents of an integer tensor decide which elements are written.
+  bool placedByData = false;
   /// A `while` takes tickets from it, so one CTA can take any share of them.
   bool drawnInLoop = false;
 };

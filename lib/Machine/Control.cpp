@@ -123,6 +123,13 @@ void machine::executeSelect(Warp &warp, const Instruction &op) {
   Lanes first = (truth | unknown) & warp.active;
   Lanes second = (~truth | unknown) & warp.active;
   Register result = op.results[0];
+  const Value &a = warp[op.operands[1]], &b = warp[op.operands[2]];
+  // Data that chooses among data is most of what the check use runs.
+  if (!op.isTracked() && (unknown & (a.unknown | b.unknown)) == warp.active &&
+      (a.poison | b.poison | condition.poison) == 0) {
+    warp[result].setUnknown({});
+    return deriveUnknown(warp, op);
+  }
   warp.copy(result, op.operands[second == 0 ? 1 : 2]);
   if (first != 0 && second != 0)
     merge(warp, op, result, op.operands[1], second, first, condition.data);

@@ -149,12 +149,11 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
     return true;
   if (!request.blurred) {
     if (tensor.writable &&
-        accessGlobal(warp, makeAccess(warp, kind, request), tensor, request) &&
-        kind == Access::Write)
+        accessGlobal(warp, makeAccess(warp, kind, request), tensor, request))
       checkLaneCollisions(warp, op, request, Rule::GlobalRace, tensor.name);
     return true;
   }
-  run.writesDependOnData |= kind != Access::Read;
+  tensor.blurred |= kind != Access::Read;
   if (tensor.writable && run.code.arguments[op.resource].plainAccess)
     Fault(warp, op, Rule::GlobalRace,
           "another thread accesses the same element of `" + tensor.name + "`")
@@ -210,9 +209,18 @@ static void markWritten(Warp &warp, const Instruction &op,
                    "` that are written only for some data count as written",
                op.place);
 
+  Lanes lanes = request.blurred ? 0 : request.lanes;
+  Lanes skippable = warp.maybe;
+  if ((warp[op.operands[1]].data.traits & Unknown::Free) != 0)
+    skippable |= ~request.certain;
+  skippable &= lanes & ~warp.doubtful;
+  for (unsigned lane : EachLane{skippable})
+    tensor.setWrittenPerhaps(
+        request.at[lane] / kLineBytes,
+        getByteRange(request.at[lane] % kLineBytes, request.size));
   int64_t line = 0;
   Bytes bytes = 0;
-  for (unsigned lane : EachLane{request.blurred ? 0 : request.lanes}) {
+  for (unsigned lane : EachLane{lanes & ~skippable}) {
     if (bytes != 0 && request.at[lane] / kLineBytes != line)
       tensor.setWritten(line, std::exchange(bytes, 0));
     line = request.at[lane] / kLineBytes;

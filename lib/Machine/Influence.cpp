@@ -26,10 +26,14 @@ public:
         code(code), effects(effects) {}
 
   void mark(Register reg, uint8_t marks) { add(registers[reg], marks); }
+  /// Marks the conditions under which an instruction runs.
+  void markPlace(uint32_t instruction) { steers[instruction] |= 1; }
   /// Spreads marks through the instructions `begin` to `last`.
   void spread(uint32_t begin, uint32_t last);
 
   std::vector<uint8_t> registers, buffers, arguments, steers;
+  /// A float from a tensor can be anything, wherever it was read.
+  bool stopsAtFloats = false;
 
 private:
   void add(uint8_t &to, uint8_t marks) {
@@ -93,6 +97,8 @@ uint8_t Slice::visit(const Instruction &op) {
   case Opcode::LoadGlobal:
   case Opcode::StoreGlobal:
   case Opcode::AtomicGlobal:
+    if (stopsAtFloats && !isInteger(op.type))
+      return outcome;
     add(arguments[op.resource], outcome);
     if (op.opcode != Opcode::LoadGlobal)
       outcome = arguments[op.resource];
@@ -226,6 +232,27 @@ static void findGuards(Code &code) {
   }
 }
 
+/// The tensor that `op` accesses, if any.
+static std::optional<unsigned> getArgument(const Code &code,
+                                           const Instruction &op) {
+  switch (op.opcode) {
+  case Opcode::TmaLoad:
+  case Opcode::TmaStore:
+    return code.kernel.parameters[op.second].index;
+  case Opcode::LoadGlobal:
+  case Opcode::StoreGlobal:
+  case Opcode::AtomicGlobal:
+    return op.resource;
+  default:
+    return std::nullopt;
+  }
+}
+
+static bool writesTensor(const Instruction &op) {
+  return op.opcode == Opcode::StoreGlobal ||
+         op.opcode == Opcode::AtomicGlobal || op.opcode == Opcode::TmaStore;
+}
+
 static void findArgumentUses(Code &code) {
   unsigned whiles = 0;
   for (auto [at, op] : llvm::enumerate(code.instructions)) {
@@ -236,18 +263,33 @@ static void findArgumentUses(Code &code) {
           code.loops[code.instructions[op.target].resource].counted ? 0 : 1;
     else if (op.opcode == Opcode::Ticket)
       code.arguments[op.resource].drawnInLoop |= whiles > 0;
-    bool copies = op.opcode == Opcode::TmaLoad || op.opcode == Opcode::TmaStore;
-    if (!copies && op.opcode != Opcode::LoadGlobal &&
-        op.opcode != Opcode::StoreGlobal && op.opcode != Opcode::AtomicGlobal)
+    std::optional<unsigned> argument = getArgument(code, op);
+    if (!argument)
       continue;
-    ArgumentUse &use =
-        code.arguments[copies ? code.kernel.parameters[op.second].index
-                              : op.resource];
+    ArgumentUse &use = code.arguments[*argument];
     use.plainAccess |= op.opcode != Opcode::AtomicGlobal;
-    if (op.opcode != Opcode::LoadGlobal && op.opcode != Opcode::TmaLoad &&
-        !use.writer)
+    if (writesTensor(op) && !use.writer)
       use.writer = at;
   }
+}
+
+static bool isPlacedByData(const Code &code, unsigned argument) {
+  Slice slice(code, /*effects=*/false);
+  for (auto [at, op] : llvm::enumerate(code.instructions)) {
+    if (getArgument(code, op) != argument || !writesTensor(op))
+      continue;
+    slice.markPlace(at);
+    for (unsigned n = 0;
+         n < (op.opcode == Opcode::TmaStore ? op.numOperands : 2); ++n)
+      slice.mark(op.operands[n], 1);
+  }
+  slice.stopsAtFloats = true;
+  slice.spread(0, code.instructions.size() - 1);
+  for (auto [declared, marks] :
+       llvm::zip(code.kernel.signature.arguments, slice.arguments))
+    if (marks != 0 && !isFloat(declared.dtype))
+      return true;
+  return false;
 }
 
 /// Finds what decides whether the loop with the test `test` goes on.
@@ -293,6 +335,8 @@ void machine::findInfluence(Code &code) {
     code.argumentInfluence.push_back(toInfluence(steers));
   }
   findSites(code);
+  for (auto [argument, use] : llvm::enumerate(code.arguments))
+    use.placedByData = use.writer && isPlacedByData(code, argument);
 
   for (const Instruction &op : code.instructions)
     if (op.opcode == Opcode::While)

@@ -184,14 +184,18 @@ void Heap::launch(const Code &code, const plan::Launch &launch,
   Run run(code, launch, tensors, options, result);
   checkPreconditions(run);
   run.execute();
-  for (Tensor *tensor : tensors) {
+  for (auto [tensor, use] : llvm::zip(tensors, code.arguments)) {
     if (!tensor || !std::exchange(tensor->writable, false))
       continue;
-    if (run.writesDependOnData && tensor->mayBeUndefined)
+    // No precondition can say that an index covers a tensor, and the next
+    // launch may choose its data differently.
+    bool open = std::exchange(tensor->blurred, false) ||
+                (run.hasChosen && (use.placedByData || tensor->scratch));
+    if (open && tensor->mayBeUndefined)
       run.assume("conditional-write",
                  "data decides which elements of `" + tensor->name +
                      "` are written, and all count as written");
-    if (!run.wholeGrid || run.writesDependOnData)
+    if (!run.wholeGrid || open)
       tensor->defineAll();
     tensor->endLaunch();
     tensor->produced = true;
@@ -214,22 +218,24 @@ void Heap::checkOutputs(const plan::Signature &signature,
       int64_t end = row + tensor.getRowLength() * tensor.elementBytes;
       for (int64_t line = row / kLineBytes; !gap && line * kLineBytes < end;
            ++line)
-        if (Bytes bytes =
-                clipToLine(row, end, line) & ~tensor.getState(line).first)
+        if (Bytes bytes = clipToLine(row, end, line) & tensor.getGaps(line))
           gap = line * kLineBytes + firstByte(bytes);
       return !gap;
     });
     if (!gap)
       continue;
+    bool partly = tensor.isDefined(*gap, 1);
     Finding &finding = result.findings.emplace_back();
     finding.rule = Rule::UnwrittenOutput;
-    finding.message =
-        formatv("nothing writes {0} of this output of {1} elements",
-                tensor.describe(*gap), tensor.describeShape());
+    finding.message = formatv(
+        "{0} is {1}, in an output of {2} elements", tensor.describe(*gap),
+        partly ? "written only for some data" : "never written",
+        tensor.describeShape());
     finding.location = tensor.writer;
     finding.resource = tensor.name;
-    finding.help =
-        "cover the ragged tail too, or declare the tensor as `inout`";
+    finding.help = formatv("write it {0} too, or declare the tensor as `inout`",
+                           partly ? "in the other arm of the branch"
+                                  : "at the ragged end");
     for (auto [size, value] : llvm::zip(signature.sizes, sizes))
       finding.shape.emplace_back(size.name, value);
   }

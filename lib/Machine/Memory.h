@@ -84,6 +84,8 @@ struct Tensor {
     Bytes defined = 0;
     /// The bytes that this launch has written.
     Bytes changed = 0;
+    /// Defined bytes whose one write happens only for some data.
+    Bytes tentative = 0;
     Line shadow;
   };
 
@@ -95,6 +97,11 @@ struct Tensor {
   bool isDefined(int64_t address, unsigned size) const;
   /// Marks bytes of one line as written, those in `poison` with poison.
   void setWritten(int64_t line, Bytes bytes, Bytes poison = 0);
+  /// As `setWritten`, for a write that some data skips. A second such write is
+  /// taken for the other arm of the branch.
+  void setWrittenPerhaps(int64_t line, Bytes bytes);
+  /// The bytes of `line` that can be left without a value.
+  Bytes getGaps(int64_t line) const;
   /// From now on all of it counts as written.
   void defineAll();
   /// Forgets the accesses of the launch that has ended.
@@ -132,6 +139,8 @@ struct Tensor {
   bool mayBeUndefined = false;
   /// The current launch can write it.
   bool writable = false;
+  /// The current launch has written it at addresses that are not known.
+  bool blurred = false;
   /// An earlier launch wrote it, so its contents cannot be chosen freely.
   bool produced = false;
   /// Check use: what a fill put in every element.

@@ -301,29 +301,39 @@ struct Parts {
 
 Parts::Parts(const Access &access, const LaneAddresses &addresses) {
   bool byLane = access.agent == Access::Threads;
-  Bytes unit = getByteRange(0, addresses.size);
-  unsigned n = 0;
-  for (unsigned lane : EachLane{addresses.lanes}) {
-    int64_t line = addresses.at[lane] / kLineBytes;
-    unsigned offset = addresses.at[lane] % kLineBytes;
-    if (count == 0 || lines[n] != line)
-      n = std::find(lines, lines + count, line) - lines;
+  uint64_t unit = toUnsigned(-1, addresses.size);
+  // Lanes mostly come in runs that share a line.
+  for (EachLane rest{addresses.lanes}; rest.lanes != 0;) {
+    uint64_t line = uint64_t(addresses.at[*rest]) / kLineBytes;
+    unsigned n = std::find(lines, lines + count, line) - lines;
     Record &record = records[n];
     if (n == count) {
-      lines[count++] = line;
+      lines[count++] = static_cast<int64_t>(line);
       record = {
           0, access, static_cast<uint8_t>(byLane ? addresses.size : 0), {}};
-      if (byLane)
-        record.access.lanes = 0;
+      record.access.lanes = 0;
     }
-    Bytes bytes = unit << offset;
-    collide |= (record.bytes & bytes) != 0;
-    record.bytes |= bytes;
-    if (byLane) {
-      record.access.lanes |= laneBit(lane);
-      record.offsets[lane] = offset;
+    uint64_t low = 0, high = 0;
+    Lanes before = rest.lanes;
+    for (;
+         rest.lanes != 0 && uint64_t(addresses.at[*rest]) / kLineBytes == line;
+         ++rest) {
+      unsigned offset = uint64_t(addresses.at[*rest]) % kLineBytes;
+      uint64_t bytes = unit << offset % 64;
+      low |= offset < 64 ? bytes : 0;
+      high |= offset < 64 ? 0 : bytes;
+      record.offsets[*rest] = offset;
     }
+    record.bytes |= Bytes(high) << 64 | low;
+    record.access.lanes |= byLane ? before & ~rest.lanes : access.lanes;
   }
+  if (access.kind != Access::Write)
+    return;
+  int bytes = 0;
+  for (unsigned n = 0; n < count; ++n)
+    bytes += countBytes(records[n].bytes);
+  collide = bytes <
+            llvm::popcount(addresses.lanes) * static_cast<int>(addresses.size);
 }
 
 bool machine::accessShared(Warp &warp, const Access &access,

@@ -139,7 +139,7 @@ Access makeAccess(Warp &warp, Access::Kind kind, Access::Agent agent,
                   Lanes lanes);
 
 /// Each reports the races of `access` with earlier ones, and records it. Those
-/// for lanes return whether two of the lanes have the same address.
+/// for lanes return whether two of the lanes write to the same address.
 bool accessShared(Warp &warp, const Access &access,
                   const LaneAddresses &addresses);
 void accessShared(Warp &warp, const Access &access, Cta &cta,

@@ -244,7 +244,7 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
           .doubt();
     return true;
   }
-  if (accessShared(warp, access, request) && kind == Access::Write)
+  if (accessShared(warp, access, request))
     checkLaneCollisions(warp, op, request, Rule::SharedRace, buffer.name);
   if (!buffer.reinterpreted && op.resource != kAnyBuffer)
     return true;

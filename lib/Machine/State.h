@@ -377,8 +377,8 @@ struct Run {
   std::optional<Finding> provisional;
   /// Goes up when memory changes.
   uint64_t changes = 0;
-  /// Check use: unknown or chosen data decided which bytes were written.
-  bool writesDependOnData = false;
+  /// Check use: some data was chosen, and may have decided what is written.
+  bool hasChosen = false;
 
   /// What holds everywhere of unknown values, by identity.
   llvm::DenseMap<uint64_t, std::pair<int64_t, int64_t>> ranges;

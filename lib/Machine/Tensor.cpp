@@ -52,7 +52,22 @@ void Tensor::setWritten(int64_t line, Bytes bytes, Bytes poison) {
   TensorLine &entry = getLine(line);
   entry.defined = (entry.defined | bytes) & ~poison;
   entry.changed |= bytes;
+  entry.tentative &= ~bytes;
   mayBeUndefined |= poison != 0;
+}
+
+void Tensor::setWrittenPerhaps(int64_t line, Bytes bytes) {
+  Bytes first = bytes & ~getLine(line).defined;
+  setWritten(line, bytes);
+  getLine(line).tentative |= first;
+}
+
+Bytes Tensor::getGaps(int64_t line) const {
+  auto found = pages.find(line / kPageLines);
+  if (found == pages.end())
+    return startsDefined ? 0 : kAllBytes;
+  const TensorLine &entry = (*found->second)[line % kPageLines];
+  return ~entry.defined | entry.tentative;
 }
 
 void Tensor::defineAll() {

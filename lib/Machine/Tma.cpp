@@ -163,7 +163,7 @@ static void accessTensor(Warp &warp, const Geometry &copy,
                        row.global + row.end);
       });
   } else if (tensor.writable || tensor.mayBeUndefined) {
-    warp.run.writesDependOnData = true;
+    tensor.blurred |= access.kind != Access::Read;
     giveUp(warp, *copy.box.op,
            "which part of `" + tensor.name +
                "` this copies depends on data that the checker cannot follow");

@@ -1,8 +1,9 @@
 //===- Unknown.cpp - Identities, facts and questions ----------------------===//
 //
 // Unknown data that decides synchronisation is fixed as early as it can be: an
-// integer input when it is loaded, anything else when it is compared. All that
-// follows from it is then known, and agrees between the warps.
+// integer input when it is loaded, anything else when it is compared or becomes
+// an integer. All that follows from it is then known, and agrees between the
+// warps.
 //
 //===----------------------------------------------------------------------===//
 
@@ -281,12 +282,15 @@ void machine::deriveUnknown(Warp &warp, const Instruction &op) {
   result.data = data;
 
   bool compares = op.opcode == Opcode::CmpI || op.opcode == Opcode::CmpF;
+  bool converts = op.opcode == Opcode::FPToSI || op.opcode == Opcode::FPToUI;
   if (data.min == data.max)
     settle(warp, op.results[0], data.min);
-  else if (compares && (op.steers & kSteersSync) != 0 && data.isUniform() &&
-           (result.poison & poisonIn(lanes)) == 0)
+  else if ((compares || converts) && (op.steers & kSteersSync) != 0 &&
+           data.isUniform() && (result.poison & poisonIn(lanes)) == 0)
     settle(warp, op.results[0],
-           choose(warp, op, Question::Kind::Condition, data));
+           choose(warp, op,
+                  compares ? Question::Kind::Condition : Question::Kind::Bound,
+                  data));
 }
 
 //===----------------------------------------------------------------------===//
@@ -323,7 +327,7 @@ static int64_t ask(Run &run, Question question, uint64_t identity,
     question.answer =
         std::clamp(run.options.choose(question), question.min, question.max);
   run.result.questions.push_back(question);
-  run.writesDependOnData = true;
+  run.hasChosen = true;
   return question.answer;
 }
 
@@ -344,7 +348,7 @@ int64_t machine::choose(Warp &warp, const Instruction &op, Question::Kind kind,
   bool isCondition = kind == Question::Kind::Condition;
   Question question;
   question.kind = kind;
-  question.site = std::max(op.site, 0);
+  question.location = run.code.places[op.place].location;
   question.min = isCondition ? 0 : data.min;
   question.max = isCondition ? 1 : data.max;
   int64_t answer = ask(run, question, data.identity, !isCondition);

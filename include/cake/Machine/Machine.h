@@ -86,9 +86,9 @@ struct Question {
   enum class Kind : uint8_t {
     /// Element `element` of the integer argument `argument`.
     Element,
-    /// The condition at `site`, as 0 or 1.
+    /// The condition at `location`, as 0 or 1.
     Condition,
-    /// A bound of the loop at `site`.
+    /// The bound of a loop, or an integer made from a float, at `location`.
     Bound,
     /// How many tickets of the counter `argument` a cluster takes.
     Tickets,
@@ -96,7 +96,7 @@ struct Question {
   Kind kind = Kind::Element;
   unsigned argument = 0;
   int64_t element = 0;
-  unsigned site = 0;
+  SourceLocation location;
   /// The inclusive range of answers that the preconditions leave.
   int64_t min = 0, max = 0;
   /// What the machine would choose from its seed; in a result, what was chosen.

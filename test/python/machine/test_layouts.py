@@ -7,7 +7,7 @@ from twins import blank, small, verify
 
 import cake
 from cake import lang as c
-from cake.lang import In, Out, bf16, f16, f32
+from cake.lang import In, InOut, Out, bf16, f16, f32
 
 
 @cake.kernel(warps=4, grid=1)
@@ -128,3 +128,59 @@ def clipped(x: In[bf16, 64, 64], y: Out[bf16, "M", 64], *, fault=""):
 def test_a_store_drops_the_poison_that_it_clips(rows, fault, rules):
     x, y = small(64, 64), blank(rows, 64, dtype=ml_dtypes.bfloat16)
     verify(clipped, [x, y], fault, rules, shape={"M": rows}, expected=x[:rows].astype(np.float64))
+
+
+@cake.kernel(warps=4, grid=1)
+def narrow(a: In["dtype", 64, 128], b: In["dtype", 64, 128], d: Out[f32, 64, 64], *, dtype=None):
+    a_tile = c.smem(dtype, 64, 128, swizzle=128)
+    b_tile = c.smem(dtype, 64, 128, swizzle=128)
+    for tile, source in ((a_tile, a), (b_tile, b)):
+        for row in range(c.thread_id() // 8, 64, 16):
+            at = (row, c.thread_id() % 8 * 16)
+            c.store(tile, c.load(source, at=at, width=16), at=at)
+    c.fence_proxy()
+    c.sync_cta()
+    c.store_fragment(d, c.wgmma(a_tile, b_tile.T).wait(), at=(0, 0))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("f8e4m3", ml_dtypes.float8_e4m3fn), ("f8e5m2", ml_dtypes.float8_e5m2)]
+)
+def test_operands_of_eight_bits(name, dtype):
+    a = (small(64, 128, dtype=np.float32) / 256).astype(dtype)
+    b = (small(64, 128, dtype=np.float32, seed=1) * 96).astype(dtype)
+    expected = a.astype(np.float64) @ b.astype(np.float64).T
+    verify(narrow, [a, b, blank(64, 64)], expected=expected, dtype=name)
+
+
+@cake.kernel(warps=1, grid=3)
+def accumulate(y: InOut[f32, 32], *, fault=""):
+    row = c.smem(f32, 32)
+    row[c.lane_id()] = (c.lane_id() + c.cta_id()).to(f32)
+    c.fence_proxy()
+    c.sync_warp()
+    c.tma_store(y, row, at=0, reduce=None if fault else "add")  # at: overwrite
+    c.tma_commit()
+    c.tma_wait()
+
+
+@pytest.mark.parametrize(("fault", "rules"), [(None, None), ("overwrite", "global-race")])
+def test_reductions_of_ctas_do_not_conflict(fault, rules):
+    verify(accumulate, [blank(32)], fault, rules, expected=3 * np.arange(32) + 3 - 77)
+
+
+@cake.kernel(warps=1, grid=1)
+def double_buffered(y: Out[f32, 32], *, fault=""):
+    old, new = c.smem(f32, 32), c.smem(f32, 32)
+    old[c.lane_id()] = c.lane_id().to(f32)
+    for _ in range(3):
+        if fault != "no_sync":
+            c.sync_warp()
+        new[c.lane_id()] = old[(c.lane_id() + 1) % 32]  # at: no_sync
+        old, new = new, old
+    y[c.lane_id()] = old[c.lane_id()]
+
+
+@pytest.mark.parametrize(("fault", "rules"), [(None, None), ("no_sync", "shared-race")])
+def test_buffers_that_swap(fault, rules):
+    verify(double_buffered, [blank(32)], fault, rules, expected=(np.arange(32) + 3) % 32)

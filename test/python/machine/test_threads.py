@@ -183,3 +183,35 @@ def test_a_program_carries_its_workspace():
 def test_a_workspace_starts_unwritten(fault):
     report = cake.simulate(total_of, small(70, dtype=np.float32), blank(1), fault=fault)
     expect_finding(report, "uninitialized-read", fault)
+
+
+@cake.kernel(warps=1, grid=3)
+def drawn(y: Out[i32, "N", 32], *, fault=""):
+    rows = c.counter()
+    row = rows.ticket(y.shape[0])
+    while row < y.shape[0]:
+        y[row // 4 * 4 if fault == "shared_row" else row, c.lane_id()] = row  # at: shared_row
+        row = rows.ticket(y.shape[0])
+
+
+def test_each_ticket_is_drawn_once():
+    expected = np.arange(7)[:, None].repeat(32, 1)
+    verify(drawn, [blank(7, 32, dtype=np.int32)], shape={"N": 7}, expected=expected)
+    report = cake.check(drawn, shape={"N": 7}, fault="shared_row")
+    expect_finding(report, "global-race", "shared_row")
+
+
+@cake.kernel(warps=1, grid=1)
+def all_lanes(y: Out[i32, 1], *, fault=""):
+    total = c.smem(i32, 1)
+    total[0] = 5
+    value = total[0]
+    if fault != "no_sync":
+        c.sync_warp()
+    total[0] = value + 1  # at: no_sync
+    y[0] = total[0]
+
+
+@pytest.mark.parametrize(("fault", "rules"), [(None, None), ("no_sync", "shared-race")])
+def test_lanes_may_write_alike_but_not_update_alike(fault, rules):
+    verify(all_lanes, [blank(1, dtype=np.int32)], fault, rules, expected=[6])

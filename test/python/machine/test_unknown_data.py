@@ -121,3 +121,36 @@ def test_preconditions_decide_a_scatter():
     expect_clean(cake.check(scatter))
     expect_finding(cake.check(scatter, fault="repeats"), "global-race", "repeats")
     expect_finding(cake.check(scatter, fault="too_far"), "out-of-bounds", "too_far")
+
+
+@cake.kernel(warps=1, grid=1)
+def positive_part(x: In[f32, 32], index: In[i32, 32], y: Out[f32, 32], *, fault=""):
+    c.precondition(index, min=0, max=31)
+    me = c.lane_id()
+    value = x[index[me]]
+    if fault != "short" or me < 31:
+        if value > 0:
+            y[me] = value  # at: one_arm short
+        elif fault != "one_arm":
+            y[me] = 0.0
+
+
+@pytest.mark.parametrize("fault", ["one_arm", "short"])
+def test_gaps_show_beside_unknown_data(fault):
+    expect_clean(cake.check(positive_part))
+    expect_finding(cake.check(positive_part, fault=fault), "unwritten-output", fault)
+
+
+@cake.kernel(grid=1)
+def count_from_a_float(x: In[f32, 1], y: InOut[f32, 1]):
+    turn = c.named_barrier("left", "right")
+    with c.role("left", warps=1):
+        for _ in range(c.cdiv(c.minimum(x[0].to(i32), 100), 16)):
+            turn.meet()
+    with c.role("right", warps=1):
+        for _ in range(0, c.minimum(x[0].to(i32), 100), 16):
+            turn.meet()
+
+
+def test_roles_agree_on_a_count_that_they_derive_differently():
+    expect_clean(cake.check(count_from_a_float))
