@@ -55,6 +55,8 @@ void Report::add(Finding finding) {
 }
 
 Verdict Report::getVerdict() const {
+  if (failed)
+    return Verdict::Fail;
   Verdict verdict = Verdict::Pass;
   for (const Finding &finding : findings) {
     if (finding.isError())

@@ -12,7 +12,8 @@ llvm::Error analysis::simulate(ModuleOp derived, const plan::Plan &plan,
   std::vector<std::shared_ptr<const machine::Code>> codes;
   for (hw::KernelOp kernel : derived.getOps<hw::KernelOp>())
     codes.push_back(machine::decode(kernel));
-  if (llvm::is_contained(codes, nullptr))
+  report.failed |= llvm::is_contained(codes, nullptr);
+  if (report.failed)
     return llvm::Error::success();
 
   const plan::Signature &signature = plan.program.signature;

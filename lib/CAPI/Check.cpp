@@ -4,6 +4,8 @@
 
 #include "Session.h"
 #include "Support.h"
+#include "cake/Dialect/Base/Diagnostics.h"
+#include "cake/Dialect/Cake/Cake.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Transforms/Checks.h"
 #include "llvm/ADT/StringExtras.h"
@@ -122,6 +124,27 @@ private:
 };
 } // namespace
 
+/// A module holds kernels and programs, all authored or all derived.
+static LogicalResult checkContents(ModuleOp module) {
+  auto isDerived = [](Operation &op) {
+    return isa<hw::KernelOp, hw::ProgramOp>(op);
+  };
+  if (module.getOps<KernelOp>().empty() &&
+      module.getOps<hw::KernelOp>().empty())
+    return report(module.getLoc(), Rule::InvalidIr)
+           << "needs a kernel, but the module has none";
+  for (Operation &op : module) {
+    if (!isDerived(op) && !isa<KernelOp, ProgramOp>(op))
+      return report(op.getLoc(), Rule::UnsupportedOp)
+             << "a module holds kernels and programs, but not `" << op.getName()
+             << "`";
+    if (isDerived(op) && !llvm::all_of(module, isDerived))
+      return report(op.getLoc(), Rule::UnsupportedOp)
+             << "`" << op.getName() << "` cannot stand beside authored IR";
+  }
+  return success();
+}
+
 /// Runs `body` on the parsed module, and merges what it reports with the
 /// diagnostics that were emitted on the way.
 static CakeStatus
@@ -135,7 +158,8 @@ withModule(CakeStringRef ir, CakeStringRef name, OptionReader &options,
     return refuse(std::move(error));
   Session session;
   analysis::Report report;
-  if (OwningOpRef<ModuleOp> module = session.parse(unwrap(ir), unwrap(name)))
+  OwningOpRef<ModuleOp> module = session.parse(unwrap(ir), unwrap(name));
+  if (module && succeeded(checkContents(*module)))
     if (llvm::Error error = body(*module, report))
       return refuse(std::move(error));
   report.findings.insert(report.findings.begin(), session.getFindings().begin(),
@@ -152,7 +176,7 @@ CakeStatus cakeCheck(CakeStringRef ir, CakeStringRef name,
   reader.integer("budget", 1, INT64_MAX, options.budget);
   return withModule(ir, name, reader, result,
                     [&](ModuleOp module, analysis::Report &report) {
-                      return analysis::checkMachine(module, options, report);
+                      return runGates(module, options, report);
                     });
 }
 
@@ -266,6 +290,9 @@ CakeStatus cakeSimulate(CakeStringRef ir, CakeStringRef name,
   reader.timing("products", options.products);
   return withModule(
       ir, name, reader, result, [&](ModuleOp module, analysis::Report &report) {
-        return simulateDerived(module, {values, count}, options, report);
+        OwningOpRef<ModuleOp> derived = deriveCopy(module);
+        return derived
+                   ? simulateDerived(*derived, {values, count}, options, report)
+                   : llvm::Error::success();
       });
 }

@@ -21,5 +21,5 @@ cake_add_library(CakeCodeGen NVVMToPTX/CodeGen.cpp LINK CakeTarget)
 cake_add_library(CakePipelines MLIR Pipelines.cpp
   LINK
   CakeToNVVM
-  CakeTransforms
+  CakeChecks
 )

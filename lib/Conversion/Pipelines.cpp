@@ -2,6 +2,7 @@
 
 #include "cake/Conversion/Passes.h"
 
+#include "cake/Transforms/Checks.h"
 #include "cake/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -11,6 +12,7 @@ using namespace cake;
 
 void cake::buildLowerToNVVMPipeline(OpPassManager &passes,
                                     const NVVMOptions &options) {
+  passes.addPass(createVerifyPass());
   buildDerivePipeline(passes);
   passes.addPass(createConvertCakeToNVVMPass(options));
 }

@@ -1,7 +1,7 @@
 //===- Check.h - Checks over a kernel's whole domain ----------------------===//
 //
-// These change no IR and emit no diagnostic: they add to a report. They return
-// an error only when the options do not fit the module.
+// These change no IR, and add what they find to a report. They return an
+// error only when the options do not fit the module.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,6 +22,11 @@ struct CheckOptions {
   /// The most warp instructions that one case may run.
   uint64_t budget = 20'000'000;
 };
+
+/// Proves or refutes the bounds and the 32-bit arithmetic of each index in
+/// `authored`. `derived` is its derived form.
+llvm::Error checkBounds(mlir::ModuleOp authored, mlir::ModuleOp derived,
+                        const CheckOptions &options, Report &report);
 
 /// Picks cases for each kernel and program of `derived`, and runs them on the
 /// machine.

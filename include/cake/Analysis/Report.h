@@ -41,7 +41,7 @@ struct LoopRecord {
 
 /// Something said of one place, for all sizes of the domain.
 struct Claim {
-  /// `in-bounds`, `no-overflow`, `nonzero-divisor` or `dead-side`.
+  /// Such as `in-bounds`, `no-overflow` or `dead-side`.
   std::string name;
   std::string message;
   SourceLocation location;
@@ -67,6 +67,8 @@ enum class Verdict : uint8_t { Pass, Fail, Undecided };
 struct Report {
   std::vector<Finding> findings;
   Coverage coverage;
+  /// Whether an error has gone out as a diagnostic instead.
+  bool failed = false;
 
   /// Leaves out a finding whose rule is already reported at its place.
   void add(Finding finding);

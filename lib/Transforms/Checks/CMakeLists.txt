@@ -1,4 +1,6 @@
 cake_add_library(CakeChecks MLIR
+  CheckBounds.cpp
   CheckMachine.cpp
   CheckPass.cpp
-  LINK CakeAnalysis)
+  Verify.cpp
+  LINK CakeAnalysis CakeTransforms)

@@ -2,6 +2,8 @@
 
 #include "CheckPass.h"
 
+#include "cake/Dialect/Hardware/Hardware.h"
+
 using namespace mlir;
 using namespace cake;
 
@@ -16,6 +18,9 @@ struct CheckMachinePass : CheckPass<CheckMachinePass> {
 
   llvm::Error check(const analysis::CheckOptions &options,
                     analysis::Report &report) {
+    if (getOperation().getOps<hw::KernelOp>().empty())
+      return llvm::createStringError(
+          "needs derived kernels; run --cake-derive first, or --cake-verify");
     return analysis::checkMachine(getOperation(), options, report);
   }
 };

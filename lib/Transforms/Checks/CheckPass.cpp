@@ -29,4 +29,8 @@ void cake::emitReport(MLIRContext *context, const analysis::Report &report) {
   }
 }
 
-void cake::registerCheckPasses() { registerPass(createCheckMachinePass); }
+void cake::registerCheckPasses() {
+  registerPass(createCheckBoundsPass);
+  registerPass(createCheckMachinePass);
+  registerPass(createVerifyPass);
+}

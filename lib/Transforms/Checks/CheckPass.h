@@ -15,6 +15,9 @@ llvm::Expected<analysis::Shape> parseShape(llvm::ArrayRef<std::string> entries);
 /// Emits the findings, each with its shape in its text.
 void emitReport(mlir::MLIRContext *context, const analysis::Report &report);
 
+/// Adds what `deriveCopy` needs.
+void addDeriveDialects(mlir::DialectRegistry &registry);
+
 /// A pass that emits what `Derived::check(options, report)` reports.
 template <typename Derived>
 class CheckPass

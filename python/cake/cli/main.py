@@ -12,6 +12,8 @@ from cake.errors import CakeError, CompileError
 # Each module has a docstring, `configure(parser)` and `main(args) -> Status`.
 COMMANDS = (
     "list",
+    "check",
+    "explain",
     "build",
     "run",
     "bench",

@@ -8,25 +8,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cake import _cake
+from cake.compiler.source import Source, source_of
 from cake.errors import CompileError, UsageError
 from cake.findings import Report
 
 if TYPE_CHECKING:
     from cake.lang import Definition
-
-# The file of the ops that carry no location of their own.
-UNNAMED = "<ir>"
-
-
-def ir_of(source: Definition | str, parameters: Mapping[str, Any]) -> str:
-    """The IR of a definition with `parameters` applied, or IR text as it is."""
-    if isinstance(source, str):
-        if parameters:
-            raise UsageError(f"IR text has no parameters, but got {', '.join(parameters)}")
-        return source
-    if not callable(getattr(source, "ir", None)):
-        raise UsageError(f"needs a kernel, a program or IR text, but got {type(source).__name__}")
-    return source.ir(**parameters)
 
 
 def encode_options(options: Mapping[str, Any]) -> str:
@@ -48,7 +35,7 @@ def check_ir(ir: str, name: str, shape: Mapping[str, int], budget: int | None) -
 
 
 def check(
-    source: Definition | str,
+    source: Definition | Source | str,
     *,
     shape: Mapping[str, int] | None = None,
     budget: int | None = None,
@@ -69,7 +56,7 @@ def check(
         if name in sizes and parameters.setdefault(name, sizes[name]) != sizes.pop(name):
             raise UsageError(f"`{name}` has one value in the shape and another as a parameter")
     try:
-        ir = ir_of(source, parameters)
+        ir = source_of(source, parameters)
     except CompileError as error:
         return Report("fail", error.findings)
-    return check_ir(ir, UNNAMED, sizes, budget)
+    return check_ir(ir.text, ir.name, sizes, budget)

@@ -7,7 +7,8 @@ import numbers
 from typing import TYPE_CHECKING, Any, Literal
 
 from cake import _cake
-from cake.compiler.check import UNNAMED, encode_options, ir_of
+from cake.compiler.check import encode_options
+from cake.compiler.source import Source, source_of
 from cake.errors import CompileError, UsageError
 from cake.findings import Report
 
@@ -59,7 +60,7 @@ def _describe(position: int, value: Any) -> int | float | _cake.HostArray:
 
 
 def simulate(
-    source: Definition | str,
+    source: Definition | Source | str,
     *args: Any,
     seed: int = 0,
     warps: Timing = "early",
@@ -102,10 +103,10 @@ def simulate(
         "budget": budget,
     }
     try:
-        ir = ir_of(source, parameters)
+        ir = source_of(source, parameters)
     except CompileError as error:
         return Report("fail", error.findings)
     values = [_describe(position, value) for position, value in enumerate(args, 1)]
     return Report.from_json(
-        json.loads(_cake.simulate(ir, UNNAMED, values, encode_options(options)))
+        json.loads(_cake.simulate(ir.text, ir.name, values, encode_options(options)))
     )

@@ -1,0 +1,105 @@
+//===- Picker.h - Which launches stand for a kernel's domain --------------===//
+//
+// Each wish, such as "this loop makes five trips", is a condition on the
+// skeleton, and its case is the smallest launch that meets it. Only what the
+// machine then reports counts as covered.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CAKE_LIB_ANALYSIS_PICKER_H
+#define CAKE_LIB_ANALYSIS_PICKER_H
+
+#include "Skeleton.h"
+
+namespace cake::analysis {
+
+/// The most loop trips of a case that is run for no particular reason.
+constexpr double kLightWork = 64;
+/// The most trips of a case that only an address asks for, or a guess.
+constexpr double kHeavyWork = 2048;
+/// The device on which a given shape is run.
+constexpr unsigned kUsualMultiprocessors = 132;
+
+/// How much of a grid a case runs, unless all of it is less work than that.
+enum class Extent : uint8_t {
+  /// The cluster that meets the wish.
+  Witness,
+  /// That, the first, and the last along each axis and along all.
+  Corners,
+  /// As much as can be afforded: only a whole grid shows gaps in an output.
+  Whole,
+};
+
+/// What all cases so far have seen.
+struct Seen {
+  std::vector<machine::SiteCoverage> sites;
+  bool sampledData = false;
+
+  void add(const machine::Result &result);
+  bool hasSide(const machine::Site &site, unsigned index, bool side) const;
+};
+
+class Picker {
+public:
+  /// Cases come from `model`. `asked` is the domain that the verdict speaks of,
+  /// which is the same unless smaller sizes stand in for given ones.
+  Picker(const machine::Code &code, Skeleton &model, Skeleton &asked);
+
+  // Each round returns new cases, smallest first.
+
+  /// Small and ragged shapes, each trip count, each side of what steers
+  /// synchronisation, and cluster peers with unequal work.
+  std::vector<Case> pickFirst();
+  /// The sides that were not seen, and patterns of data.
+  std::vector<Case> pickMissing(const Seen &seen);
+  /// Longer runs along one size, for what the skeleton cannot follow.
+  std::vector<Case> pickBlindly(const Seen &seen, unsigned size);
+
+  /// The case of `asked` with `like`'s free sizes and data, on the usual device
+  /// and at the corners of its grid.
+  std::optional<Case> atGivenShape(const Case &like);
+
+  /// Reports the sides that no case reached and that are not proved dead.
+  void judge(const Seen &seen, bool exhaustive, Report &report);
+
+private:
+  void addShapes();
+  void addThresholds();
+  void addTripCounts(const Skeleton::Loop &loop);
+  void addConsequences(unsigned site, bool side);
+  void addUnequalPeers();
+  void addData();
+  /// A goal that is not `needed` is dropped if it is heavy work.
+  void addGoal(Term goal, const llvm::Twine &purpose, bool needed = true,
+               Extent extent = Extent::Witness);
+  /// Adds the accepted launch that is nearest to `sizes`.
+  std::optional<Case> near(llvm::ArrayRef<int64_t> sizes, unsigned devices,
+                           const llvm::Twine &purpose);
+  Case finish(const Point &point, Term goal, const llvm::Twine &purpose,
+              Extent extent);
+  void add(std::optional<Case> chosen);
+  std::vector<Case> take();
+
+  bool isDead(unsigned site, bool side);
+  std::string describeSide(unsigned site, bool side) const;
+  llvm::SmallVector<int64_t> getLeastSizes() const;
+
+  const machine::Code &code;
+  Skeleton &model, &asked;
+  Domain &domain;
+  Terms &terms;
+  llvm::ArrayRef<machine::Site> sites;
+  int64_t stages;
+  /// For each size, how much of it one tile takes; and the same for data.
+  llvm::SmallVector<int64_t> tiles;
+  int64_t dataTile = 1;
+
+  std::vector<Case> picked;
+  size_t taken = 0;
+  std::vector<Point> points;
+  bool overflowed = false;
+};
+
+} // namespace cake::analysis
+
+#endif // CAKE_LIB_ANALYSIS_PICKER_H

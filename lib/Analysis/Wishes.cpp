@@ -1,0 +1,315 @@
+//===- Wishes.cpp - What the cases should show ----------------------------===//
+
+#include "Picker.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <set>
+
+using namespace cake;
+using namespace cake::analysis;
+using llvm::SmallVector;
+using llvm::Twine;
+using SiteKind = machine::Site::Kind;
+
+/// Past this, only the counts round the multiples of the stages are picked.
+static constexpr int64_t kMaxConsecutiveTrips = 33;
+static constexpr unsigned kSeeds = 4;
+static constexpr Sources kOfThread = setOf(Source::Warp, Source::Lane);
+
+static std::string onLine(const SourceLocation &location) {
+  return " on line " + std::to_string(location.line);
+}
+
+SmallVector<int64_t> Picker::getLeastSizes() const {
+  return llvm::map_to_vector(
+      domain.progressions,
+      [](const Progression &values) { return values.first; });
+}
+
+void Picker::addShapes() {
+  SmallVector<int64_t> least = getLeastSizes(), ragged;
+  addGoal(Terms::kTrue, "the least sizes");
+  add(near(least, 2, "the least sizes"));
+  add(near(tiles, 1, "whole tiles"));
+  for (auto [tile, values] : llvm::zip(tiles, domain.progressions))
+    ragged.push_back(tile + values.step);
+  add(near(ragged, 2, "a little more than one tile"));
+  for (auto [index, values] : llvm::enumerate(domain.progressions)) {
+    if (values.isSingle())
+      continue;
+    const std::string &name = domain.signature.sizes[index].name;
+    SmallVector<int64_t> sizes = tiles;
+    sizes[index] = 2 * tiles[index];
+    add(near(sizes, 1, "two whole tiles of " + name));
+    sizes = least;
+    sizes[index] =
+        3 * tiles[index] - (tiles[index] > values.step ? values.step : 0);
+    add(near(sizes, 3, "a ragged third tile of " + name));
+  }
+}
+
+/// A kernel may serve only as much of a size as it has threads, or as its grid
+/// has CTAs. Goes just past each such limit.
+void Picker::addThresholds() {
+  constexpr int64_t kMaxThreshold = 1 << 20;
+  SmallVector<Term> conditions;
+  for (const Skeleton::Fork &fork : model.forks)
+    conditions.push_back(fork.condition);
+  llvm::DenseMap<Term, int64_t> thresholds;
+  for (Term part : terms.cone(conditions)) {
+    if (terms[part].kind != Node::Kind::NonNegative ||
+        terms.dependsOn(part, ~(kOfThread | setOf(Source::Size, Source::Counter,
+                                                  Source::Cta))))
+      continue;
+    Term difference = terms[part].operands.front();
+    const Node &sum = terms[difference];
+    for (auto [atom, by] : llvm::zip(sum.operands, sum.coefficients)) {
+      if (terms[atom].source != Source::Size)
+        continue;
+      Range rest =
+          terms.range(terms.subtract(difference, terms.scale(atom, by)));
+      int64_t past = (by > 0 ? -rest.min : rest.max) / std::abs(by) + 2;
+      if (past < kMaxThreshold)
+        thresholds[atom] = std::max(thresholds[atom], past);
+    }
+  }
+  for (auto [index, size] : llvm::enumerate(domain.signature.sizes))
+    if (std::optional<Term> variable = domain.getVariable(index);
+        variable && thresholds.contains(*variable))
+      addGoal(terms.lessEqual(terms.constant(thresholds[*variable]), *variable),
+              size.name + " is past all that it is compared with",
+              /*needed=*/false, Extent::Whole);
+
+  for (const plan::Expr &count : domain.kernel->grid) {
+    for (Term part : terms.cone(domain.translate(count))) {
+      const Node &node = terms[part];
+      Term first = Terms::kFalse, second = Terms::kFalse;
+      if (node.kind == Node::Kind::Min || node.kind == Node::Kind::Max) {
+        first = terms.less(node.operands[0], node.operands[1]);
+        second = terms.less(node.operands[1], node.operands[0]);
+      } else if (node.kind == Node::Kind::Select) {
+        first = node.operands[0];
+        second = terms.negate(first);
+      }
+      for (Term side : {first, second})
+        addGoal(side, "one side of a choice in the grid", /*needed=*/false,
+                Extent::Whole);
+    }
+  }
+}
+
+void Picker::addTripCounts(const Skeleton::Loop &loop) {
+  if (terms.asConstant(loop.trips) || terms.dependsOn(loop.trips, kOpaque))
+    return;
+  bool synchronises = loop.influence.synchronisation;
+  auto makes = [&](int64_t count) {
+    return terms.all(
+        {loop.path, terms.equal(loop.trips, terms.constant(count))});
+  };
+  int64_t most = synchronises ? 2 * stages + 1 : 2;
+  for (int64_t count = 0; count <= most; ++count)
+    if (count <= kMaxConsecutiveTrips || (count + 1) % stages <= 2)
+      addGoal(makes(count),
+              "the loop" + onLine(loop.location) + " makes " + Twine(count) +
+                  (count == 1 ? " trip" : " trips"),
+              synchronises);
+  if (!synchronises)
+    return;
+  // A domain may allow no count in that range, or only some of them.
+  addGoal(
+      terms.all({loop.path, terms.lessEqual(terms.constant(most), loop.trips)}),
+      "the loop" + onLine(loop.location) + " goes round its stages twice");
+  // A cursor runs on from one trip of the outer loop to the next.
+  if (!loop.parent)
+    return;
+  const Skeleton::Loop &outer = model.loops[*loop.parent];
+  Term goesOn = terms.less(terms.offset(outer.counter, 2), outer.trips);
+  for (int64_t count : {int64_t{0}, stages + 1})
+    addGoal(terms.all({makes(count), goesOn}),
+            "the loop" + onLine(loop.location) + " makes " + Twine(count) +
+                " trips, and starts again");
+}
+
+/// A missed hand-off shows only once the ring has come round to its stage.
+void Picker::addConsequences(unsigned index, bool side) {
+  const Skeleton::Fork &fork = model.forks[index];
+  if (!terms.dependsOn(fork.condition, ~kOfThread) ||
+      terms.dependsOn(fork.condition, kOpaque))
+    return;
+  Term goal = fork.reach(terms, side);
+  if (&asked != &model && isDead(index, side))
+    return;
+  if (!domain.solve(terms.all({goal, model.assumed}), true).point)
+    return;
+  std::string purpose =
+      describeSide(index, side) + onLine(sites[index].location);
+  addGoal(goal, purpose, /*needed=*/true, Extent::Whole);
+  std::vector<Term> parts = terms.cone(fork.condition);
+  auto counters = llvm::count_if(model.loops, [&](const Skeleton::Loop &loop) {
+    return llvm::is_contained(parts, loop.counter);
+  });
+  if (counters == 0) {
+    for (const Skeleton::Loop &loop : model.loops)
+      if (loop.influence.synchronisation &&
+          !terms.dependsOn(loop.trips, kOpaque))
+        addGoal(
+            terms.all({goal, terms.less(terms.constant(stages), loop.trips)}),
+            purpose + ", with a long loop" + onLine(loop.location));
+    return;
+  }
+  for (std::optional<unsigned> at = fork.loop; at && counters > 0;
+       at = model.loops[*at].parent) {
+    const Skeleton::Loop &loop = model.loops[*at];
+    counters -= llvm::is_contained(parts, loop.counter) ? 1 : 0;
+    addGoal(terms.all({goal, terms.less(terms.offset(loop.counter, stages + 1),
+                                        loop.trips)}),
+            purpose + ", and the loop" + onLine(loop.location) + " goes on");
+  }
+}
+
+void Picker::addUnequalPeers() {
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    Term cta = domain.cta[axis];
+    int64_t width = domain.kernel->cluster[axis];
+    if (width == 1 || terms.asConstant(cta))
+      continue;
+    Term hasNext = terms.less(terms.modulo(cta, terms.constant(width)),
+                              terms.constant(width - 1));
+    auto addUnequal = [&](Term path, Term amount, const SourceLocation &where) {
+      if (!terms.dependsOn(amount, setOf(Source::Cta)) ||
+          terms.dependsOn(amount, kOpaque))
+        return;
+      Term peers = terms.substitute(amount, cta, terms.offset(cta, 1));
+      std::string purpose = "cluster peers part ways" + onLine(where);
+      for (auto [less, more] :
+           {std::pair(peers, amount), std::pair(amount, peers)})
+        for (int64_t least : {int64_t{0}, stages + 1})
+          addGoal(terms.all({path, hasNext, terms.less(less, more),
+                             terms.lessEqual(terms.constant(least), less)}),
+                  purpose);
+    };
+    for (const Skeleton::Loop &loop : model.loops)
+      if (loop.influence.synchronisation)
+        addUnequal(loop.path, loop.trips, loop.location);
+    for (auto [site, fork] : llvm::zip(sites, model.forks))
+      if (site.kind == SiteKind::Branch && site.influence.synchronisation)
+        addUnequal(fork.path, terms.toInteger(fork.condition), site.location);
+  }
+}
+
+std::vector<Case> Picker::pickFirst() {
+  addShapes();
+  addThresholds();
+  for (const Skeleton::Loop &loop : model.loops)
+    if (loop.influence.synchronisation || loop.influence.addresses)
+      addTripCounts(loop);
+  for (auto [index, site] : llvm::enumerate(sites))
+    if (site.influence.synchronisation && site.kind != SiteKind::Loop)
+      for (bool side : {true, false})
+        addConsequences(index, side);
+  addUnequalPeers();
+  if (&asked != &model && !picked.empty())
+    if (std::optional<Case> given = atGivenShape(picked.front());
+        given && given->work <= 2 * kLightWork)
+      add(given);
+  return take();
+}
+
+/// Gives the tensors that steer the kernel several elements, and their
+/// elements room for long runs.
+void Picker::addData() {
+  constexpr int64_t kElements = 8;
+  int64_t longest = (stages + 1) * dataTile;
+  SmallVector<int64_t> sizes = getLeastSizes();
+  auto widenSizes = [&](const plan::Expr &expr, int64_t to) {
+    std::vector<Term> parts = terms.cone(domain.translate(expr));
+    for (auto [index, size] : llvm::enumerate(sizes))
+      if (std::optional<Term> variable = domain.getVariable(index);
+          variable && llvm::is_contained(parts, *variable))
+        size = std::max(size, to);
+  };
+  for (auto [argument, influence] : llvm::zip(
+           domain.signature.arguments, machine::getArgumentInfluence(code))) {
+    if (!influence.synchronisation && !influence.addresses)
+      continue;
+    for (const plan::Expr &extent : argument.shape)
+      widenSizes(extent, kElements);
+    if (argument.precondition.max)
+      widenSizes(*argument.precondition.max, 3 * longest + 1);
+  }
+  std::optional<Case> base = near(sizes, 1, "runs of empty and ragged work");
+  if (!base)
+    return;
+  base->work += static_cast<double>(stages);
+  const std::vector<int64_t> patterns[] = {
+      {0, 0, 0, longest, 0, 0, dataTile + 1},
+      {longest, dataTile, 0, 0, 1, longest + 1},
+      {0, longest - 1, 0, 1},
+      {dataTile}};
+  for (const std::vector<int64_t> &pattern : patterns) {
+    Case chosen = *base;
+    chosen.pattern = pattern;
+    add(chosen);
+  }
+  base->purpose = "random and extreme data";
+  for (base->seed = 1; base->seed <= kSeeds; ++base->seed)
+    add(base);
+}
+
+std::vector<Case> Picker::pickMissing(const Seen &seen) {
+  if (seen.sampledData)
+    addData();
+  points.clear();
+  for (auto [index, site] : llvm::enumerate(sites)) {
+    for (bool side : {true, false}) {
+      if (seen.hasSide(site, index, side))
+        continue;
+      Term goal = model.forks[index].reach(terms, side);
+      if (terms.dependsOn(goal, setOf(Source::Cursor)) || isDead(index, side) ||
+          llvm::any_of(points, [&](const Point &point) {
+            return domain.evaluate(goal, point) != 0;
+          }))
+        continue;
+      addGoal(goal, describeSide(index, side) + onLine(site.location),
+              site.influence.synchronisation, Extent::Whole);
+    }
+  }
+  return take();
+}
+
+std::vector<Case> Picker::pickBlindly(const Seen &seen, unsigned size) {
+  if (domain.progressions[size].isSingle())
+    return {};
+  std::set<int64_t> counts;
+  int64_t most = std::min(2 * stages + 1, kMaxConsecutiveTrips);
+  for (const Skeleton::Loop &loop : model.loops)
+    if (loop.influence.synchronisation &&
+        terms.dependsOn(loop.trips, setOf(Source::Untracked)))
+      for (int64_t count = 1; count <= most; ++count)
+        if ((seen.sites[loop.site].tripCounts >> count & 1) == 0)
+          counts.insert(count);
+  for (auto [index, site] : llvm::enumerate(sites)) {
+    Term condition = model.forks[index].condition;
+    if (!site.influence.synchronisation || site.kind == SiteKind::Loop ||
+        !terms.dependsOn(condition, setOf(Source::Untracked)) ||
+        terms.dependsOn(condition, setOf(Source::Cursor)))
+      continue;
+    // A count that the skeleton lost is compared with the constants here.
+    const machine::SiteCoverage &saw = seen.sites[index];
+    int64_t harvested = std::max(saw.maxLeft, saw.maxRight);
+    bool isOpen =
+        !seen.hasSide(site, index, true) || !seen.hasSide(site, index, false);
+    if (harvested >= 0 && harvested < static_cast<int64_t>(kHeavyWork) &&
+        (isOpen || site.kind == SiteKind::Remainder ||
+         saw.maxLeft < saw.maxRight + stages + 1))
+      counts.insert(harvested + stages + 2);
+  }
+  for (int64_t count : counts) {
+    SmallVector<int64_t> sizes = getLeastSizes();
+    sizes[size] = count * tiles[size];
+    add(near(sizes, 1,
+             Twine(count) + " tiles of " + domain.signature.sizes[size].name));
+  }
+  return take();
+}
