@@ -45,6 +45,15 @@ class Region:
     attributes: str
     team: Team | None = None
 
+    def __enter__(self) -> Any:
+        fail(
+            "Python itself is running this `with`, but only inlined code can open a block",
+            help="call the helper directly, and keep `try`, `match` and `import` out of it",
+        )
+
+    def __exit__(self, *error: object) -> None:
+        """Never reached; the interpreter calls `enter` and `leave` instead."""
+
     def enter(self) -> Team | None:
         trace = current()
         if self.team is not None:

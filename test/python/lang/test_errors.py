@@ -108,6 +108,10 @@ MODULES = [
     ("@cake.kernel(grid=lambda Q: Q)\ndef k(x: In[f32, 'N']):  # here\n    pass", "N, sms"),
     ("@cake.kernel\ndef j(n: i32): pass\n@cake.program\ndef k():\n    j()  # here", "takes 1"),
     ("@cake.kernel\ndef j(): pass\n@cake.program\ndef k():\n    j(s=1)  # here", "parameter `s`"),
+    (
+        "def f():\n    import os\n    with elect(): pass\n@cake.kernel\ndef k():\n    f()  # here",
+        "only inlined code",
+    ),
     ("@cake.program\ndef k():\n    k()  # here", "nested more than"),
 ]
 
