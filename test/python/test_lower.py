@@ -44,8 +44,8 @@ def test_watchdog_gives_sites_and_takes_shared_memory():
 
 @pytest.mark.parametrize(
     "ir",
-    ["", "cake_hw.nothing", "\0", STUCK[:-20], STUCK + STUCK],
-    ids=["empty", "unknown", "binary", "cut", "twice"],
+    ["", "cake_hw.nothing", "\0", STUCK[:-20], STUCK + STUCK, "module {" * 100_000],
+    ids=["empty", "unknown", "binary", "cut", "twice", "deep"],
 )
 def test_bad_ir_is_a_finding(ir):
     result = lower(ir)
