@@ -90,6 +90,7 @@ void machine::executeBarrier(Warp &warp, const Instruction &op) {
   }
   RoundBarrier &barrier = warp.cta.named[ids[0]];
   if (!std::exchange(warp.resumed, false)) {
+    warp.converged = warp.knowledge.now();
     checkRound(warp, op, ids[0]);
     warp.round = barrier.round;
     join(warp, barrier);

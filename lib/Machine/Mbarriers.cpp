@@ -19,7 +19,7 @@ using namespace cake;
 using namespace cake::machine;
 
 bool Warp::knows(Lanes lanes, const Event &event) const {
-  return event.warp == index ||
+  return (event.warp == index && (!event.byLanes || event.time < converged)) ||
          llvm::all_of(knowledge.getViews(), [&](const Knowledge::View &view) {
            return (view.lanes & lanes) == 0 ||
                   view.clock.getKnown(Plane::Done, event.warp, event.time) != 0;
@@ -326,11 +326,13 @@ static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
         .help("arrive once for each party and phase");
   barrier.open.arrived = arrived;
   Event event = warp.makeEvent();
+  event.byLanes = !llvm::has_single_bit(lanes);
   barrier.open.arrivals.push_back(event);
   llvm::erase_if(barrier.announcements,
                  [&](const Event &other) { return warp.knows(lanes, other); });
   // One release can be an arrival in each CTA. All who see one know the first.
-  if (run.code.places[op.place].releases && hasLane(lanes, firstLane(warp.active)))
+  if (run.code.places[op.place].releases &&
+      hasLane(lanes, firstLane(warp.active)))
     warp.lastReleases[position % perCta] = event;
 
   bool remote = &target != &warp.cta;

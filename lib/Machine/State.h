@@ -18,6 +18,8 @@ struct Event {
   /// 0 for a step that never was.
   Time time = 0;
   unsigned warp = 0;
+  /// Several lanes took it, each in its own time.
+  bool byLanes = false;
 };
 
 /// A range that holds for the unknown value with this identity.
@@ -241,6 +243,8 @@ struct Warp {
   std::vector<Value> values;
   std::unique_ptr<int64_t[]> laneBits;
   Knowledge knowledge;
+  /// When its lanes last waited for each other without ordering memory.
+  Time converged = 0;
   unsigned registerBudget;
 
   /// The round of a named barrier that it waits for.

@@ -37,6 +37,7 @@ void machine::executeClusterRank(Warp &warp, const Instruction &op) {
 }
 
 void machine::executeElect(Warp &warp, const Instruction &op) {
+  warp.converged = warp.knowledge.now();
   unsigned leader = warp.run.simulate || !hasLane(warp.live, kCheckedLeader)
                         ? 0
                         : kCheckedLeader;

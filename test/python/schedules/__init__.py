@@ -1,0 +1,1 @@
+"""The checker against a brute-force search, on generated schedules."""
