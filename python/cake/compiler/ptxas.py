@@ -131,6 +131,7 @@ def read_resources(report: str, kernel: str, shared_bytes: int) -> Resources:
 
 
 _SERIALIZED = re.compile(r"wgmma\.mma_async instructions are serialized(?: due to (.*?))?$")
+_INJECTED = re.compile(r"warpgroup\.wait is injected in around line (\d+)")
 _IGNORED = re.compile(r"'setmaxnreg' ignored[;,]? ?(.*?)$")
 _FUNCTION = re.compile(r" (?:in|for) (?:the )?function '([^']*)'")
 
@@ -177,6 +178,14 @@ def read_findings(
                 + (f", due to {found[1]}" if found[1] else ""),
                 "leave an accumulator alone between its first wgmma and the wait, "
                 "and keep it within the role's registers",
+            )
+        elif found := _INJECTED.search(text):
+            add(
+                "serialized-wgmma",
+                kernel,
+                f"ptxas adds a wait for the wgmma instructions of {subject}, "
+                f"near line {found[1]} of the PTX",
+                "set an accumulator's first value before any product is in flight, and `pin()` it",
             )
         elif found := _IGNORED.search(text):
             add(

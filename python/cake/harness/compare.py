@@ -27,6 +27,8 @@ def _within(output: Array, reference: Array, tolerance: Tolerance | None) -> Arr
     squares = reference * reference
     squares[~finite] = 0
     mean = squares.mean(-1)[..., None] if tolerance.per_row else squares.mean()
+    if tolerance.floor:
+        mean = mean.clip(tolerance.floor**2 * float(squares.mean()))
     bound = tolerance.relative * abs(reference) + tolerance.absolute * mean**0.5
     return equal | (finite & (abs(output - reference) <= bound))
 

@@ -35,11 +35,13 @@ class Tolerance:
     """Bounds each element's error by `relative * |reference| + absolute * RMS(reference)`.
 
     With `per_row` the RMS is taken along the last dimension, so that large rows hide no small ones.
+    A row's RMS counts as at least `floor` times the whole's, for rows whose terms cancel.
     """
 
     relative: float
     absolute: float
     per_row: bool = False
+    floor: float = 0
 
     def __post_init__(self) -> None:
         if min(self.relative, self.absolute) < 0 or not self.relative + self.absolute < 1:
@@ -47,6 +49,8 @@ class Tolerance:
                 "a tolerance needs two terms that are not negative and sum to less than 1, or an "
                 f"all-zero output would pass, but got {self.relative} and {self.absolute}"
             )
+        if not 0 <= self.floor <= 1:
+            raise UsageError(f"a tolerance needs a floor from 0 to 1, but got {self.floor}")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ These functions run in a `Worker`.
 """
 
 import importlib.util
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cake
@@ -14,7 +14,7 @@ from cake.errors import DeviceError
 from cake.findings import Finding
 from cake.harness.arrays import NumpyArrays, TorchArrays
 from cake.harness.compare import compare, default_tolerance
-from cake.harness.contract import Tolerance, call_by_name, load_contract
+from cake.harness.contract import call_by_name, load_contract
 from cake.harness.prepare import Build
 from cake.harness.problem import GUARD_BYTES, POISON, Instance, Problem
 from cake.harness.worker import step
@@ -153,8 +153,10 @@ def run_on_both(source: Source, build: Build, instance: Instance) -> Outcome:
             tolerance = default_tolerance(buffer.dtype)
         else:
             # Each side may round away from the reference, in opposite directions.
-            tolerance = Tolerance(
-                min(2 * tolerance.relative, 0.5), min(tolerance.absolute, 0.25), tolerance.per_row
+            tolerance = replace(
+                tolerance,
+                relative=min(2 * tolerance.relative, 0.5),
+                absolute=min(tolerance.absolute, 0.25),
             )
         gpu, simulated = (
             problem.arrays.widen(a, buffer.dtype) for a in (on_gpu[name], buffer.array)

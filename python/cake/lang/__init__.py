@@ -62,6 +62,7 @@ from cake.lang.interpreter.loops import unroll
 from cake.lang.library import (
     DynamicTiles,
     OnlineSoftmax,
+    PackedTiles,
     persistent_tiles,
     team_reduce,
     warp_reduce,
@@ -147,6 +148,7 @@ __all__ = [
     "NamedBarrier",
     "OnlineSoftmax",
     "Out",
+    "PackedTiles",
     "Pipeline",
     "Scalar",
     "Slot",

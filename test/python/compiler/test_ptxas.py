@@ -88,6 +88,14 @@ def test_serialized_wgmma():
     assert "of `k` one at a time, due to" in finding.message
 
 
+def test_injected_wgmma_wait():
+    product = """wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16
+        {%f0, %f1, %f2, %f3}, %p, %p, 0, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;"""
+    (finding,) = assemble("", product + "st.global.v4.f32 [%p], {%f0, %f1, %f2, %f3};")
+    assert finding.rule == "serialized-wgmma"
+    assert "adds a wait for the wgmma instructions of `k`" in finding.message
+
+
 def test_bad_ptx():
     with pytest.raises(AssemblyError, match="ptx, line 3"):
         assemble("", "nonsense;")

@@ -123,6 +123,14 @@ def test_large_rows_hide_no_small_ones():
     assert compare("y", output, reference, Tolerance(0, 0.001, per_row=True)) != []
 
 
+def test_a_floor_admits_rounding_in_rows_that_cancel():
+    reference = np.array([[1.0, 1.0], [0.0, 0.0]])
+    floored = Tolerance(0, 0.01, per_row=True, floor=0.1)
+    assert compare("y", reference + 1e-4, reference, Tolerance(0, 0.01, per_row=True)) != []
+    assert compare("y", reference + 1e-4, reference, floored) == []
+    assert compare("y", reference + 1e-3, reference, floored) != []
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

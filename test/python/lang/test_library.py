@@ -137,3 +137,33 @@ def test_bit_functions_agree_with_their_constant_forms():
     simulate(apply, x, y)
     assert y[15].tolist() == [29, 0, 2, (2**32 - 12) >> 3, -12]
     assert y.tolist() == [list(bit_functions(value)) for value in x.tolist()]
+
+
+@cake.kernel(warps=1)
+def packed_tiles(offsets: In[i32, "B1"], found: Out[i32, "P", 2, 3, 3], T: i32, *, reverse=False):
+    c.size("B1", min=2, max=64)
+    tiles = c.PackedTiles(offsets, c.size("T", max=1024), 4)
+    c.grid(3 * c.size("P", max=1024))
+    number, head = divmod(c.cta_id(), 3)
+    answers = (*tiles.rows(number), tiles.count), tiles.banded(c.cta_id(), 3, 2, reverse)
+    with c.elect():
+        for i, j in [(i, j) for i in range(2) for j in range(3)]:
+            found[number, i, head, j] = answers[i][j]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_packed_tiles(reverse):
+    offsets = np.array([0, 0, 7, 8, 8, 17], np.int32)
+    starts = [[0], [0, 4], [7, 11], [8], [8, 12, 16]]
+    found = np.empty((9, 2, 3, 3), np.int32)
+    simulate(packed_tiles, offsets, found, 17, reverse=reverse)
+    assert found[:, 0, 0].tolist() == [
+        [row, offsets[b + 1], 9] for b, rows in enumerate(starts) for row in rows
+    ]
+    assert found[:, 1].reshape(-1, 3).tolist() == [
+        [b, row, head]
+        for b, rows in enumerate(starts)
+        for band in ([0, 1], [2])
+        for row in sorted(rows, reverse=reverse)
+        for head in band
+    ]

@@ -1,7 +1,15 @@
 """Helpers written in the language. Their ops carry the line that calls them."""
 
+from cake.lang.library.packed import PackedTiles
 from cake.lang.library.reductions import team_reduce, warp_reduce
 from cake.lang.library.schedulers import DynamicTiles, persistent_tiles
 from cake.lang.library.softmax import OnlineSoftmax
 
-__all__ = ["DynamicTiles", "OnlineSoftmax", "persistent_tiles", "team_reduce", "warp_reduce"]
+__all__ = [
+    "DynamicTiles",
+    "OnlineSoftmax",
+    "PackedTiles",
+    "persistent_tiles",
+    "team_reduce",
+    "warp_reduce",
+]
