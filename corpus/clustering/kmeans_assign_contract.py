@@ -80,7 +80,7 @@ def points_on_centroids(random, c, N, K):
 
 
 def mixed_magnitudes(random, shape):
-    return random.normal(shape) ** 5
+    return random.normal(shape) * 1e-6 ** random.integers(0, 2, shape)
 
 
 def normal(scale, mean=0):

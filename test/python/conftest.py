@@ -1,6 +1,8 @@
 """Skips the tests that need a GPU where there is none, and keeps the user's cache out of them."""
 
 import functools
+import shutil
+import subprocess
 
 import pytest
 
@@ -27,3 +29,11 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAKE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def cxx():
+    compiler = next(filter(None, map(shutil.which, ("c++", "clang++-22", "clang++"))), None)
+    if compiler is None:
+        pytest.skip("needs a C++ compiler")
+    return lambda *args: subprocess.run([compiler, "-std=c++17", *args], check=True)

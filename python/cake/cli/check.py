@@ -36,7 +36,10 @@ def summarize(report: Report) -> str:
     coverage = report.coverage
     if report.verdict == "fail":
         return f"fail: {_count(len(report.errors), 'error')}"
-    parts = [_count(len(coverage["cases"]), "case"), f"{_count(len(coverage['proved']), 'claim')} proved"]
+    parts = [
+        _count(len(coverage["cases"]), "case"),
+        f"{_count(len(coverage['proved']), 'claim')} proved",
+    ]
     if coverage["unproved"]:
         parts.append(f"{len(coverage['unproved'])} unproved")
     if names := Counter(assumption["name"] for assumption in coverage["assumptions"]):

@@ -22,7 +22,7 @@ COMMANDS = (
 )
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cake",
         description="Check, compile, run and time CAKE kernels.",
@@ -30,7 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
         "2 bad usage, input or environment, 3 undecided",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"cake.cli.{name}")
         description = module.__doc__ or ""
         command = commands.add_parser(
@@ -49,7 +49,10 @@ def report_error(error: Exception, as_json: bool) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = make_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    # Importing only the chosen command spares `check` and `build` the time that NumPy takes.
+    chosen = [name for name in words[:1] if name in COMMANDS]
+    args = make_parser(chosen or COMMANDS).parse_args(words)
     try:
         status = int(args.main(args))
         sys.stdout.flush()

@@ -188,7 +188,6 @@ class Contract:
         if not self.outputs:
             raise UsageError("a contract needs at least one output")
         for tensor in self.tensors:
-            numpy_dtype(self.types.get(tensor.dtype, tensor.dtype))
             for size in tensor.dimensions:
                 if isinstance(size, str) and size not in self.small:
                     raise UsageError(f"`{tensor.name}` has the size `{size}`, which `small` lacks")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import cake
 from cake.compiler import Source
-from cake.errors import UsageError
+from cake.errors import CompileError, UsageError
 from cake.harness import corpus
 from cake.harness.loading import load_module, read_text
 
@@ -118,7 +118,18 @@ def load_kernel(path: Path, name: str | None = None, target: str | None = None) 
     return kernel
 
 
+def _check_target(target: str) -> None:
+    """A target that not even an empty kernel can have is no fault of the user's kernel."""
+    name = re.sub(r"[^\w.-]", "?", target)
+    try:
+        cake.emit(f'cake.kernel @empty() target "{name}" warps 1 {{}}', "mlir")
+    except CompileError as error:
+        raise UsageError(error.findings[0].message) from None
+
+
 def find_kernel(spec: str, target: str | None = None) -> Kernel:
+    if target is not None:
+        _check_target(target)
     file, _, name = spec.partition("::")
     if file.endswith((".py", ".mlir")):
         return load_kernel(Path(file), name or None, target)

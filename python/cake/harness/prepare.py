@@ -40,7 +40,7 @@ def find_contract(kernel: Kernel, named: str | None = None) -> Path:
         if named not in known and not named.endswith(".py"):
             raise UsageError(f"the contract `{named}` is not a corpus workload or a .py file")
         return known.get(named, Path(named))
-    names = dict.fromkeys([kernel.path.stem, kernel.name])
+    names = dict.fromkeys([kernel.path.stem.partition("_sm_")[0], kernel.name])
     beside = [kernel.path.with_name(name + corpus.CONTRACT_SUFFIX) for name in names]
     if found := [path for path in beside if path.is_file()]:
         return found[0]

@@ -37,8 +37,10 @@ _CODES = dict(_DTYPES.values())
 
 def numpy_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """The NumPy dtype for one of CAKE's names, such as `bf16`, or for a NumPy type."""
-    import ml_dtypes  # noqa: F401 (it teaches NumPy the narrow floats)
     import numpy as np
+
+    if isinstance(dtype, str) and dtype.startswith(("bf", "f8")):
+        import ml_dtypes  # noqa: F401 (it teaches NumPy the narrow floats, and is slow to import)
 
     try:
         result = np.dtype(_DTYPES[dtype][0] if isinstance(dtype, str) else dtype)

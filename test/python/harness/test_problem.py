@@ -142,6 +142,7 @@ def test_a_floor_admits_rounding_in_rows_that_cancel():
         ({"oracle": "lambda x: 1 // 0"}, r"double_contract.py:2: ZeroDivisionError"),
         ({"arguments": '[Input("x", "i32", "N"), Output("y", "f32", "N")]'}, "needs a `value`"),
         ({"arguments": '[InOutput("x", "f32", "N", value=lambda x: x)]'}, "depends on itself"),
+        ({"arguments": '[Output("y", "f33", "N")]'}, "f33"),
         ({"shape": {"M": 1}}, "no size `M`"),
         ({"shape": {"N": 2**60}}, "cannot allocate"),
     ],
@@ -155,7 +156,6 @@ def test_faulty_contract_is_named(make, fields, message):
     ("fields", "message"),
     [
         ({"arguments": [Input("x", "f32", "N")]}, "at least one output"),
-        ({"arguments": [Output("y", "f33", "N")]}, "f33"),
         ({"arguments": [Output("y", "f32", "M")]}, "`M`, which `small` lacks"),
         ({"arguments": [Output("y", "f32", "N")] * 2}, "different names"),
         ({"arguments": ["y"]}, "tensors and scalars"),

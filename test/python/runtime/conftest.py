@@ -3,7 +3,6 @@
 import ctypes
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -94,14 +93,6 @@ class Mock:
     def kernel(self, layout="", *, name="k", sites=None, **fields):
         self.layouts[name] = layout
         return self.program(None, {"name": name, **fields}, sites=sites)
-
-
-@pytest.fixture(scope="session")
-def cxx():
-    compiler = next(filter(None, map(shutil.which, ("c++", "clang++-22", "clang++"))), None)
-    if compiler is None:
-        pytest.skip("needs a C++ compiler")
-    return lambda *args: subprocess.run([compiler, "-std=c++17", *args], check=True)
 
 
 @pytest.fixture(scope="session")
