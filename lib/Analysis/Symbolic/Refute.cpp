@@ -175,6 +175,7 @@ void Prover::define(Term atom) {
   }
 }
 
+// Assigning a plain integer to a DynamicAPInt would cut it to 32 bits.
 Prover::Row Prover::rowOf(Term term) const {
   Row row(atoms.size() + 1);
   const Node &node = terms[term];
@@ -183,8 +184,8 @@ Prover::Row Prover::rowOf(Term term) const {
     return row;
   }
   for (auto [atom, by] : llvm::zip(node.operands, node.coefficients))
-    row[columns.at(atom)] = by;
-  row.back() = node.constant;
+    row[columns.at(atom)] = DynamicAPInt(by);
+  row.back() = DynamicAPInt(node.constant);
   return row;
 }
 
@@ -276,7 +277,7 @@ bool Prover::refute(Term condition, Point *hint) {
         continue;
       Row row(atoms.size() + 1);
       row[column] = sign;
-      row.back() = -sign * bound;
+      row.back() = DynamicAPInt(-sign * bound);
       simplex->addInequality(row);
     }
   }
