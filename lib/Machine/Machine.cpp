@@ -143,10 +143,18 @@ private:
 
 } // namespace
 
+/// Whether two tensors of one shape agree in the strides that address elements.
+static bool haveSameSteps(const plan::Value &a, const plan::Value &b) {
+  for (auto [extent, first, second] : llvm::zip(a.shape, a.strides, b.strides))
+    if (extent > 1 && first != second)
+      return false;
+  return true;
+}
+
 Tensor *Heap::find(const void *key, const plan::Value &value) {
   for (auto &[address, tensor] : all)
     if (address == key && tensor->value.shape == value.shape &&
-        tensor->value.strides == value.strides &&
+        haveSameSteps(tensor->value, value) &&
         tensor->value.dtype == value.dtype)
       return tensor.get();
   return nullptr;
