@@ -110,11 +110,11 @@ def test_each_mutant_meets_its_fate(mutate, total):
     }
     assert status == 0
     assert len(report["mutants"]) == report["total"] == sum(report["counts"].values())
-    assert fates[30, "delete `release`"] == ("reported", "deadlock")
-    assert fates[30, "move `release` before `load`"] == ("reported", "early-release")
-    assert fates[18, "delete `mbarrier_wait`"][0] == "reported"
-    assert fates[15, "alter `ring`: `add` by thread"] == ("correct", None)
-    assert fates[26, "alter `for`: without its last trip"] == ("wrong", None)
+    assert fates[29, "delete `release`"] == ("reported", "deadlock")
+    assert fates[29, "move `release` before `load`"] == ("reported", "early-release")
+    assert fates[17, "delete `mbarrier_wait`"][0] == "reported"
+    assert fates[14, "alter `ring`: `add` by thread"] == ("correct", None)
+    assert fates[25, "alter `for`: without its last trip"] == ("wrong", None)
 
 
 def test_a_checker_that_passes_everything_is_found_out(total, monkeypatch):

@@ -86,7 +86,7 @@ COPIED = Op("tma_wait", 0, True)
         ([ARRIVE, ARRIVE], [WAIT], "warp", "lapped-wait"),
         ([ARRIVE, ARRIVE], [], "thread", "excess-arrival"),
         ([ARRIVE, Op("sync", "warp"), ARRIVE], [], "thread", "sound"),
-        ([ARRIVE], [Op("wait", 0, 1)], "warp", "early-wait"),
+        ([ARRIVE, ARRIVE], [Op("wait", 0, 1)], "warp", "early-wait"),
         ([ARRIVE], [COPY_IN], "warp", "wandering-arrival"),
         ([Op("enter", 0), Op("enter", 0)], [], "warp", "twice-in-a-round"),
         ([STORE, ARRIVE], [WAIT, *COPY_OUT, COPIED], "warp", "unfenced-write"),
