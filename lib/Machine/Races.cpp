@@ -112,7 +112,7 @@ static bool reportEarlyRelease(Warp &warp, const Conflict &conflict) {
   return true;
 }
 
-static const char *suggestOrder(const Conflict &conflict) {
+static const char *suggestOrder(const Conflict &conflict, bool remote) {
   const Access &earlier = conflict.earlier, &later = conflict.later;
   if (earlier.cluster != later.cluster)
     return "give each CTA its own elements, or use atomics or a second launch";
@@ -120,6 +120,9 @@ static const char *suggestOrder(const Conflict &conflict) {
   case Access::Product:
     return "wait for the wgmma, and then synchronise with the writer";
   case Access::BulkLoad:
+    if (later.agent == Access::BulkLoad && remote)
+      return "a multicast refills every CTA: declare the consumers as parties "
+             "from the cluster";
     return "wait on the barrier that the load signals first";
   case Access::BulkStore:
     return earlier.kind == Access::Read
@@ -170,16 +173,28 @@ void machine::reportConflict(Warp &warp, const Conflict &conflict) {
                   ? (buffer ? Rule::SharedRace : Rule::GlobalRace)
               : earlier.kind == Access::Read ? Rule::UnfencedRelease
                                              : Rule::MissingProxyFence;
+  // The line to change is that of the release, where there is one.
+  const Warp &reader = warp.cluster.warps[earlier.warp];
+  std::optional<unsigned> release =
+      rule == Rule::UnfencedRelease && buffer
+          ? findRelease(reader, warp, /*writerIsRunning=*/true)
+          : std::nullopt;
   Fault fault(
-      warp, later.instruction, rule,
+      release ? reader : warp,
+      release ? reader.lastReleases[*release].instruction : later.instruction,
+      rule,
       conflict.unfenced
           ? formatv("{0} {1} after {2} it, with no proxy fence between",
                     describe(later, warp), place, other)
                 .str()
           : formatv("{0} {1} while {2} it", describe(later, warp), place, other)
                 .str());
+  if (release)
+    fault.note(later.instruction, "the refill starts here");
   fault.note(earlier.instruction, formatv("{0} {1} here", other, there))
-      .help(!conflict.unfenced ? suggestOrder(conflict)
+      .help(!conflict.unfenced
+                ? suggestOrder(conflict,
+                               conflict.cta && conflict.cta != &warp.cta)
             : rule == Rule::UnfencedRelease
                 ? "keep the proxy fence in the release, or put one after the "
                   "last read"

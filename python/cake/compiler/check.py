@@ -36,6 +36,7 @@ def check_ir(ir: str, name: str, shape: Mapping[str, int], budget: int | None) -
 
 def check(
     source: Definition | Source | str,
+    /,
     *,
     shape: Mapping[str, int] | None = None,
     budget: int | None = None,

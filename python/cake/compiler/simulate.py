@@ -61,6 +61,7 @@ def _describe(position: int, value: Any) -> int | float | _cake.HostArray:
 
 def simulate(
     source: Definition | Source | str,
+    /,
     *args: Any,
     seed: int = 0,
     warps: Timing = "early",

@@ -22,20 +22,25 @@ def passes():
 
 @pytest.fixture
 def reports(request):
-    """Checks that a report's findings are exactly those that the test marks with `# <- rule`."""
+    """Checks that a report has one finding, at the line that the test marks with `# <- rule`.
+
+    Either side of a race or of a cycle of waits can come first. So `# <- party to rule` marks a
+    line that the finding or one of its notes must name.
+    """
     lines, first = inspect.getsourcelines(request.function)
-    marked = [
-        (match[1], number)
-        for number, line in enumerate(lines, first)
-        if (match := re.search(r"# <- ([\w-]+)$", line))
-    ]
 
     def check(report):
-        print(report)
-        assert marked
-        assert [(finding.rule, finding.location.line) for finding in report.findings] == marked
-        assert all(finding.location.file == str(request.path) for finding in report.findings)
-        return report.findings[0]
+        ((line, party, rule),) = [
+            (number, *match.groups())
+            for number, text in enumerate(lines, first)
+            if (match := re.search(r"# <- (party to )?([\w-]+)$", text))
+        ]
+        assert [finding.rule for finding in report.findings] == [rule], str(report)
+        (finding,) = report.findings
+        places = [item.location for item in (finding, *(finding.notes if party else ()))]
+        assert (str(request.path), line) in [(at.file, at.line) for at in places], str(report)
+        assert report.verdict == ("fail" if finding.severity == "error" else "pass")
+        return finding
 
     return check
 

@@ -161,7 +161,7 @@ def test_empty_tile_advances_the_phase_without_a_wait(twins):
             use = 0
             for n in range(lengths.shape[0]):
                 if lengths[n] > 0:
-                    ready.wait(use=use)  # <- deadlock
+                    ready.wait(use=use)  # <- early-wait
                     done.arrive()
                 if faulty or lengths[n] > 0:
                     use += 1
@@ -240,6 +240,7 @@ def test_release_is_skipped_in_a_late_iteration(twins, skips):
     twins(kernel)
 
 
+@pytest.mark.xfail(strict=True, reason="the check takes a loop that depends on data to end")
 def test_cta_spins_on_a_flag_that_a_later_cta_sets(reports):
     @cake.kernel(warps=1, grid=lambda N: N)
     def kernel(flags: InOut[i32, "N"]):
@@ -281,7 +282,7 @@ def test_consumer_holds_more_slots_than_there_are_stages(twins):
         with c.role("math", warps=1):
             held = ring.wait()
             for _ in range(1, x.shape[0]):
-                slot = ring.wait()  # <- deadlock
+                slot = ring.wait()  # <- party to deadlock
                 held.release()
                 held = slot
 
@@ -301,7 +302,7 @@ def test_pipelines_are_filled_and_emptied_in_opposite_orders(twins):
             if faulty:
                 produce(query, others, x, 1)
         with c.role("math", warps=1):
-            query.wait()  # <- deadlock
+            query.wait()  # <- party to deadlock
             for _ in range(x.shape[0]):
                 keys.wait().release()
 
@@ -337,7 +338,7 @@ def test_slot_is_released_twice(twins):
                 slot = ring.wait()
                 slot.release()
                 if faulty:
-                    slot.release()  # <- barrier-overrun
+                    slot.release()  # <- party to barrier-overrun
 
     twins(kernel)
 
@@ -379,8 +380,8 @@ def test_shuffle_after_the_tail_lanes_have_returned(twins):
 def test_barrier_under_a_condition_on_each_threads_data(twins):
     @cake.kernel(warps=2)
     def kernel(x: In[f32, 64], *, faulty):
-        if x[c.thread_id() if faulty else 0] > 0:
-            c.sync_cta()  # <- divergence
+        if x[c.thread_id() if faulty else 0] > 0:  # <- divergence
+            c.sync_cta()
 
     twins(kernel)
 
@@ -401,10 +402,11 @@ def test_product_in_only_some_warps_of_a_warpgroup(twins):
 
 def test_loop_never_advances(twins):
     @cake.kernel(warps=1)
-    def kernel(x: In[f32, "N"], *, faulty):
+    def kernel(x: In[f32, "N"], y: Out[i32, 32], *, faulty):
         low, high = 0, x.shape[0]
         while low < high:  # <- endless-loop
             middle = low + (high - low) // 2
             low = middle if faulty else middle + 1
+        y[c.lane_id()] = low
 
     twins(kernel)

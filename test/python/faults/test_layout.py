@@ -307,11 +307,11 @@ def test_buffer_overflows_only_for_long_rows(twins):
 
 def test_grid_rounds_down_and_leaves_the_tail_unwritten(twins):
     @cake.kernel(warps=1)
-    def kernel(y: Out[f32, "N"], *, faulty):  # <- unwritten-output
+    def kernel(y: Out[f32, "N"], *, faulty):
         N = c.size("N", min=32)
         c.grid(N // 32 if faulty else c.cdiv(N, 32))
         i = 32 * c.cta_id() + c.lane_id()
-        c.store(y, 0.0, at=i, mask=i < N)
+        c.store(y, 0.0, at=i, mask=i < N)  # <- unwritten-output
 
     twins(kernel)
 
@@ -319,11 +319,11 @@ def test_grid_rounds_down_and_leaves_the_tail_unwritten(twins):
 def test_launch_accumulates_into_a_workspace_that_nothing_filled(twins):
     @cake.kernel(warps=1)
     def add(total: InOut[f32, 1]):
-        c.atomic_add(total, 1.0, at=0)
+        c.atomic_add(total, 1.0, at=0)  # <- uninitialized-read
 
     @cake.kernel(warps=1)
     def publish(total: In[f32, 1], y: Out[f32, 32]):
-        y[c.lane_id()] = total[0]  # <- uninitialized-read
+        y[c.lane_id()] = total[0]
 
     @cake.program
     def program(y: Out[f32, 32], *, faulty):

@@ -102,7 +102,7 @@ def test_operand_b_is_read_before_the_other_warps_have_stored_it(twins):
         c.stmatrix(p, a)
         c.fence_proxy()
         (c.sync_warp if faulty else c.sync_team)()
-        product = c.wgmma(a, p)  # <- shared-race
+        product = c.wgmma(a, p)  # <- party to shared-race
         c.store_fragment(y, product.wait(), at=(0, 0))
 
     twins(kernel)
@@ -242,7 +242,7 @@ def test_multicast_refills_a_stage_that_only_its_own_cta_has_released(twins):
             for n in range(x.shape[0]):
                 slot = ring.acquire()
                 at = n, 0, 0
-                c.tma_load(tiles[slot], x, at, signal=slot, multicast="x")  # <- barrier-overrun
+                c.tma_load(tiles[slot], x, at, signal=slot, multicast="x")  # <- shared-race
                 slot.commit()
         with c.role("math", warps=1):
             for _ in range(x.shape[0]):
@@ -262,7 +262,7 @@ def test_staging_buffer_is_rewritten_while_a_store_reads_it(twins, missing):
                 c.tma_wait(read=True)
             if not (faulty and missing == "sync"):
                 c.sync_cta()
-            row[c.thread_id()] = 1.0  # <- shared-race
+            row[c.thread_id()] = 1.0  # <- party to shared-race
             c.fence_proxy()
             c.sync_cta()
             c.tma_store(y, row, at=(n, 0))
@@ -339,7 +339,7 @@ def test_epilogue_reuses_a_stage_that_the_other_warpgroup_still_reads(twins):
                 acc = c.wgmma(tiles[slot], tiles[slot], into=acc).wait()
                 slot.release()
             (c.sync_team if faulty else both.meet)()
-            c.stmatrix(staging[me.index], acc.to(bf16))  # <- shared-race
+            c.stmatrix(staging[me.index], acc.to(bf16))  # <- party to shared-race
 
     twins(kernel)
 

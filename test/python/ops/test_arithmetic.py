@@ -206,7 +206,8 @@ cake.kernel @truncating(%x: !X) target "sm_90a" warps 1 {
   %second = arith.constant 1 : i32
   %lane = cake.lane
   %a = cake.load %x[%first, %lane] : !X
-  %b = cake.load %x[%second, %lane] : !X
+  %loaded = cake.load %x[%second, %lane] : !X
+  %b = arith.ori %loaded, %second : i32
   %quotient = arith.divsi %a, %b : i32
   %remainder = arith.remsi %a, %b : i32
   cake.store %quotient, %x[%first, %lane] : i32, !X
