@@ -1,5 +1,6 @@
 """Random index arithmetic on a small domain, against trying every size, lane and trip."""
 
+import os
 import random
 
 import numpy as np
@@ -55,10 +56,10 @@ COMPARISONS = {
 }
 
 
-def generate(seed):
+def generate(seed, least):
     """A kernel's text, and for each N whether it reads outside its tensor."""
     rng = random.Random(seed)
-    n, lane, trip = np.meshgrid(np.arange(1, MOST + 1), np.arange(32), np.arange(MOST), indexing="ij")
+    n, lane, trip = np.meshgrid(np.arange(least, least + MOST), np.arange(32), np.arange(MOST), indexing="ij")
     step = rng.choice([1, 2, 3])
     values = {"%n": n, "%lane": lane, "%i": trip * step}
     lines = []
@@ -83,7 +84,9 @@ def generate(seed):
         a = rng.choice([pool[-1], rng.choice(pool)])
         name = rng.choice([*OPS, *DIVISIONS, "select"])
         if name in DIVISIONS:
-            b = rng.choice(["%n", constant([1, 2, 3, 4, 8])])
+            b = constant([1, 2, 3, 4, 8])
+            if least == 1 or not name.startswith("sh"):
+                b = rng.choice(["%n", b])
         else:
             b = rng.choice([*pool, constant([-8, -1, 1, 3, 6, 7, 2**30])])
         if name == "select":
@@ -94,15 +97,17 @@ def generate(seed):
             result = (OPS | DIVISIONS)[name](values[a], values[b])
             pool.append(define(f"{name} {a}, {b} : i32", result))
     index, mask = pool[-1], compare(rng.choice(pool[-2:]), rng.choice(pool[:3]))
-    runs = (values["%i"] < n) & (values[mask] != 0)
+    runs = (values["%i"] <= n - least) & (values[mask] != 0)
     outside = runs & ((values[index] < 0) | (values[index] >= n))
     body = "\n".join(lines)
     text = f"""cake.kernel @random(%x: {TENSOR}) target "sm_90a" warps 1 {{
-      %n = cake.size "N" to {MOST}
+      %n = cake.size "N" from {least} to {least + MOST - 1}
+      %below = arith.constant {least - 1} : i32
+      %end = arith.subi %n, %below : i32
       %lane = cake.lane
       %zero = arith.constant 0 : i32
       %step = arith.constant {step} : i32
-      scf.for %i = %zero to %n step %step : i32 {{
+      scf.for %i = %zero to %end step %step : i32 {{
         {body}
         %read = cake.load %x[{index}] if {mask} : {TENSOR}
       }}
@@ -110,11 +115,11 @@ def generate(seed):
     return text, outside.any(axis=(1, 2))
 
 
-@pytest.mark.parametrize("first", range(0, 300, 100))
-def test_proofs_and_witnesses_agree_with_enumeration(first):
+@pytest.mark.parametrize("least", [1, 2**31 - MOST - 4])
+def test_proofs_and_witnesses_agree_with_enumeration(least):
     proofs = witnesses = 0
-    for seed in range(first, first + 100):
-        text, faulty = generate(seed)
+    for seed in range(int(os.environ.get("CAKE_RANDOM_KERNELS", 200))):
+        text, faulty = generate(seed, least)
         report = cake.check(text)
         assert {f.rule for f in report.findings} <= {"out-of-bounds", "index-overflow"}, text
         proved = {claim["name"] for claim in report.coverage["proved"]}
@@ -124,6 +129,6 @@ def test_proofs_and_witnesses_agree_with_enumeration(first):
             proofs += 1
         for finding in report.findings:
             if finding.rule == "out-of-bounds":
-                assert faulty[finding.shape["N"] - 1], text
+                assert faulty[finding.shape["N"] - least], text
                 witnesses += 1
     assert min(proofs, witnesses) >= 20
