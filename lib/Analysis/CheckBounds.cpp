@@ -58,6 +58,7 @@ private:
   void checkOverflows(Operation *user, Term path, ValueRange values,
                       StringRef use);
   void checkLoop(scf::ForOp loop);
+  void checkLoop(scf::WhileOp loop);
   void checkDivisor(Operation *op);
 
   Result decide(Operation *op, Term goal, Wording word);
@@ -77,8 +78,8 @@ private:
   SmallVector<AssumeOp> assumes;
   std::shared_ptr<const machine::Code> code;
   std::vector<Case> tried;
-  /// The ops that have been reported, and the terms that they were about.
-  DenseSet<Operation *> blamed;
+  /// What has been reported: values that overflow, and indices with extents.
+  DenseSet<Term> blamed;
   DenseSet<std::pair<Term, Term>> outside;
 };
 } // namespace
@@ -218,10 +219,10 @@ void BoundsChecker::checkOverflows(Operation *user, Term path,
       Result result = Result::Refuted;
       if (overflow.isDoubt)
         result = Result::Open;
-      else if (!blamed.contains(overflow.op))
+      else if (!blamed.contains(overflow.exact))
         result = decide(user, terms.all({path, overflow.happens}), word);
       if (result == Result::Refuted)
-        blamed.insert(overflow.op);
+        blamed.insert(overflow.exact);
       worst = std::max(worst, result);
     }
     if (!terms.asConstant(reading.term))
@@ -301,7 +302,11 @@ void BoundsChecker::checkLoop(scf::ForOp loop) {
   checkOverflows(loop, reader.pathTo(loop),
                  {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()},
                  "a loop's bounds");
-  if (!loop.getStep().getType().isInteger(32) || loop.getUnsignedCmp())
+  Reading end = reader.read(loop.getUpperBound());
+  if (!loop.getStep().getType().isInteger(32) || blamed.contains(end.term) ||
+      llvm::any_of(end.overflows, [&](const Overflow &overflow) {
+        return blamed.contains(overflow.exact);
+      }))
     return;
   Term next = terms.add(reader.termOf(loop.getInductionVar()),
                         reader.termOf(loop.getStep()));
@@ -316,8 +321,26 @@ void BoundsChecker::checkLoop(scf::ForOp loop) {
     finding.help = "declare a smaller bound for the loop's end";
     return finding;
   });
+  if (result == Result::Refuted)
+    blamed.insert(end.term);
   conclude(loop, result, next, "no-overflow",
            "the arithmetic behind a loop's bounds fits in 32 bits");
+}
+
+/// A loop tests its condition before each trip, or carries it from the last.
+void BoundsChecker::checkLoop(scf::WhileOp loop) {
+  SmallVector<Value, 2> conditions = {loop.getConditionOp().getCondition()};
+  auto flag = dyn_cast<BlockArgument>(conditions.front());
+  if (flag && flag.getOwner() == loop.getBeforeBody())
+    conditions = {loop.getInits()[flag.getArgNumber()],
+                  loop.getYieldOp().getOperand(flag.getArgNumber())};
+  for (Value condition : conditions)
+    if (auto test = condition.getDefiningOp<arith::CmpIOp>();
+        test && test.getPredicate() != arith::CmpIPredicate::eq &&
+        test.getPredicate() != arith::CmpIPredicate::ne &&
+        test.getLhs().getType().isInteger(32))
+      checkOverflows(loop, reader.pathTo(test), test->getOperands(),
+                     "a loop's bounds");
 }
 
 void BoundsChecker::checkDivisor(Operation *op) {
@@ -382,14 +405,7 @@ void BoundsChecker::visit(Operation *op) {
                            "a tile's origin");
           })
       .Case([&](scf::ForOp loop) { checkLoop(loop); })
-      .Case([&](scf::ConditionOp test) {
-        if (auto compared = test.getCondition().getDefiningOp<arith::CmpIOp>();
-            compared && compared.getPredicate() != arith::CmpIPredicate::eq &&
-            compared.getPredicate() != arith::CmpIPredicate::ne &&
-            compared.getLhs().getType().isInteger(32))
-          checkOverflows(op->getParentOp(), reader.pathTo(op),
-                         compared->getOperands(), "a loop's bounds");
-      })
+      .Case([&](scf::WhileOp loop) { checkLoop(loop); })
       .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
             arith::FloorDivSIOp, arith::CeilDivSIOp>(
           [&](auto) { checkDivisor(op); });

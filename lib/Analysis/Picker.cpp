@@ -23,6 +23,8 @@ void Seen::add(const machine::Result &result) {
     all.sawFalse |= one.sawFalse;
     all.sawUnknown |= one.sawUnknown;
     all.tripCounts |= one.tripCounts;
+    all.minLeft = std::min(all.minLeft, one.minLeft);
+    all.minRight = std::min(all.minRight, one.minRight);
     all.maxLeft = std::max(all.maxLeft, one.maxLeft);
     all.maxRight = std::max(all.maxRight, one.maxRight);
   }
@@ -192,32 +194,32 @@ bool Picker::isDead(unsigned index, bool side) {
 }
 
 void Picker::judge(const Seen &seen, bool exhaustive, Report &report) {
-  std::set<std::pair<std::string, unsigned>> lines;
-  auto giveUp = [&](const SourceLocation &location, const Twine &message,
-                    const Twine &help) {
+  std::vector<Finding> branches, comparisons;
+  auto doubt = [](const SourceLocation &location, const Twine &message,
+                  const Twine &help) {
     Finding finding;
     finding.rule = Rule::Undecided;
     finding.location = location;
     finding.message = message.str();
     finding.help = help.str();
-    if (lines.emplace(location.file, location.line).second)
-      report.add(std::move(finding));
+    return finding;
   };
   if (overflowed)
-    giveUp({},
-           "`" + domain.kernel->name + "` needs more than " + Twine(kMaxCases) +
-               " cases",
-           "fix some of its sizes");
+    report.add(doubt({},
+                     "`" + domain.kernel->name + "` needs more than " +
+                         Twine(kMaxCases) + " cases",
+                     "fix some of its sizes"));
   for (auto [index, site] : llvm::enumerate(sites)) {
     // What lies inside a side that was never reached adds nothing to that.
     if (!seen.sites[index].reached)
       continue;
+    bool isControl =
+        site.kind == SiteKind::Branch || site.kind == SiteKind::Loop;
     for (bool side : {true, false}) {
       Term condition = model.forks[index].condition;
       // How a cursor wraps follows from the trip counts.
       if (seen.hasSide(site, index, side) ||
-          (terms.dependsOn(condition, setOf(Source::Cursor)) &&
-           site.kind != SiteKind::Branch && site.kind != SiteKind::Loop))
+          (terms.dependsOn(condition, setOf(Source::Cursor)) && !isControl))
         continue;
       bool dead = exhaustive || isDead(index, side);
       std::string what = describeSide(index, side);
@@ -226,11 +228,16 @@ void Picker::judge(const Seen &seen, bool exhaustive, Report &report) {
       report.coverage.claim({"dead-side", "never: " + what, site.location},
                             dead);
       if (!dead && site.influence.synchronisation)
-        giveUp(site.location,
-               "no case was found in which " + what +
-                   ", and it steers synchronisation",
-               "narrow the sizes' domain, or state with `assume` what rules "
-               "this side out");
+        (isControl ? branches : comparisons)
+            .push_back(doubt(
+                site.location,
+                "no case was found in which " + what +
+                    ", and it steers synchronisation",
+                "narrow the sizes' domain, or state with `assume` what rules "
+                "this side out"));
     }
   }
+  // A branch speaks for the comparisons behind it.
+  for (Finding &finding : branches.empty() ? comparisons : branches)
+    report.add(std::move(finding));
 }

@@ -83,6 +83,8 @@ private:
   bool isDead(unsigned site, bool side);
   std::string describeSide(unsigned site, bool side) const;
   llvm::SmallVector<int64_t> getLeastSizes() const;
+  /// The `count`-th value of a size that is whole tiles.
+  int64_t getWholeTiles(unsigned size, int64_t count) const;
 
   const machine::Code &code;
   Skeleton &model, &asked;

@@ -109,7 +109,23 @@ static Skeleton::Fork readFork(Operation *op, machine::Site::Kind kind,
     condition = reader.compare(op, 0);
   else
     condition = terms.equal(reader.termOf(op->getResult(0)), Terms::kFalse);
-  return {path, condition, std::nullopt};
+  Skeleton::Fork fork{path, condition, std::nullopt};
+  if (!isa<arith::CmpIOp>(op) || isa<VectorType>(op->getResult(0).getType()))
+    return fork;
+  for (Value flag = op->getResult(0); flag.hasOneUse();) {
+    OpOperand &use = *flag.use_begin();
+    Operation *user = use.getOwner();
+    if (!isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(user))
+      break;
+    if (!isa<arith::XOrIOp>(user)) {
+      Term other = reader.termOf(user->getOperand(1 - use.getOperandNumber()));
+      fork.matters =
+          terms.all({fork.matters,
+                     isa<arith::AndIOp>(user) ? other : terms.negate(other)});
+    }
+    flag = user->getResult(0);
+  }
+  return fork;
 }
 
 Skeleton::Skeleton(hw::KernelOp kernel, const machine::Code &code,

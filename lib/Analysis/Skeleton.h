@@ -26,6 +26,8 @@ struct Skeleton {
     Term path, condition;
     /// The innermost loop round it.
     std::optional<unsigned> loop;
+    /// When the conditions that it is combined with let it decide.
+    Term matters = Terms::kTrue;
 
     Term reach(Terms &terms, bool side) const {
       return terms.all({path, side ? condition : terms.negate(condition)});

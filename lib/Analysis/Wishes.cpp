@@ -27,24 +27,34 @@ SmallVector<int64_t> Picker::getLeastSizes() const {
       [](const Progression &values) { return values.first; });
 }
 
+int64_t Picker::getWholeTiles(unsigned size, int64_t count) const {
+  const Progression &values = domain.progressions[size];
+  return (std::max<int64_t>(llvm::divideCeilSigned(values.first, tiles[size]),
+                            1) +
+          count - 1) *
+         tiles[size];
+}
+
 void Picker::addShapes() {
-  SmallVector<int64_t> least = getLeastSizes(), ragged;
+  SmallVector<int64_t> least = getLeastSizes(), whole, ragged;
   addGoal(Terms::kTrue, "the least sizes");
   add(near(least, 2, "the least sizes"));
-  add(near(tiles, 1, "whole tiles"));
-  for (auto [tile, values] : llvm::zip(tiles, domain.progressions))
-    ragged.push_back(tile + values.step);
-  add(near(ragged, 2, "a little more than one tile"));
+  for (auto [index, values] : llvm::enumerate(domain.progressions)) {
+    whole.push_back(getWholeTiles(index, 1));
+    ragged.push_back(whole.back() + values.step);
+  }
+  add(near(whole, 1, "whole tiles"));
+  add(near(ragged, 2, "a little more than whole tiles"));
   for (auto [index, values] : llvm::enumerate(domain.progressions)) {
     if (values.isSingle())
       continue;
     const std::string &name = domain.signature.sizes[index].name;
-    SmallVector<int64_t> sizes = tiles;
-    sizes[index] = 2 * tiles[index];
-    add(near(sizes, 1, "two whole tiles of " + name));
+    SmallVector<int64_t> sizes = whole;
+    sizes[index] = getWholeTiles(index, 2);
+    add(near(sizes, 1, "one more whole tile of " + name));
     sizes = least;
-    sizes[index] =
-        3 * tiles[index] - (tiles[index] > values.step ? values.step : 0);
+    sizes[index] = getWholeTiles(index, 3) -
+                   (tiles[index] > values.step ? values.step : 0);
     add(near(sizes, 3, "a ragged third tile of " + name));
   }
 }
@@ -69,7 +79,8 @@ void Picker::addThresholds() {
         continue;
       Range rest =
           terms.range(terms.subtract(difference, terms.scale(atom, by)));
-      int64_t past = (by > 0 ? -rest.min : rest.max) / std::abs(by) + 2;
+      int64_t past =
+          (by > 0 ? -rest.min : rest.max) / std::abs(by) + (by > 0 ? 1 : 2);
       if (past < kMaxThreshold)
         thresholds[atom] = std::max(thresholds[atom], past);
     }
@@ -271,6 +282,10 @@ std::vector<Case> Picker::pickMissing(const Seen &seen) {
             return domain.evaluate(goal, point) != 0;
           }))
         continue;
+      Term decides = terms.all({goal, model.forks[index].matters});
+      if (domain.solve(terms.all({decides, model.assumed}), /*likely=*/true)
+              .point)
+        goal = decides;
       addGoal(goal, describeSide(index, side) + onLine(site.location),
               site.influence.synchronisation, Extent::Whole);
     }
@@ -297,17 +312,19 @@ std::vector<Case> Picker::pickBlindly(const Seen &seen, unsigned size) {
       continue;
     // A count that the skeleton lost is compared with the constants here.
     const machine::SiteCoverage &saw = seen.sites[index];
-    int64_t harvested = std::max(saw.maxLeft, saw.maxRight);
+    bool isLeft = saw.minLeft == saw.maxLeft && saw.minRight != saw.maxRight;
+    int64_t harvested = isLeft ? saw.maxLeft : saw.maxRight;
+    int64_t reached = isLeft ? saw.maxRight : saw.maxLeft;
     bool isOpen =
         !seen.hasSide(site, index, true) || !seen.hasSide(site, index, false);
+    bool isConstant = isLeft || saw.minRight == saw.maxRight;
     if (harvested >= 0 && harvested < static_cast<int64_t>(kHeavyWork) &&
-        (isOpen || site.kind == SiteKind::Remainder ||
-         saw.maxLeft < saw.maxRight + stages + 1))
+        (isOpen || (isConstant && reached <= harvested + stages)))
       counts.insert(harvested + stages + 2);
   }
   for (int64_t count : counts) {
     SmallVector<int64_t> sizes = getLeastSizes();
-    sizes[size] = count * tiles[size];
+    sizes[size] = getWholeTiles(size, count);
     add(near(sizes, 1,
              Twine(count) + " tiles of " + domain.signature.sizes[size].name));
   }

@@ -7,6 +7,7 @@
 
 using namespace mlir;
 using namespace cake::analysis;
+using Predicate = arith::CmpIPredicate;
 
 /// Whether `value` is the same in every trip of `loop`.
 static bool isInvariant(Value value, Operation *loop, unsigned depth = 4) {
@@ -18,6 +19,33 @@ static bool isInvariant(Value value, Operation *loop, unsigned depth = 4) {
          llvm::all_of(op->getOperands(), [&](Value operand) {
            return isInvariant(operand, loop, depth - 1);
          });
+}
+
+/// Where `loop` carries its own condition, if it does.
+static std::optional<unsigned> findFlag(scf::WhileOp loop) {
+  auto flag = dyn_cast<BlockArgument>(loop.getConditionOp().getCondition());
+  if (!flag || flag.getOwner() != loop.getBeforeBody())
+    return std::nullopt;
+  return flag.getArgNumber();
+}
+
+/// A predicate that is not unsigned, for operands that may have been swapped.
+static std::optional<Predicate> orient(Predicate predicate, bool swapped) {
+  switch (predicate) {
+  case Predicate::eq:
+  case Predicate::ne:
+    return predicate;
+  case Predicate::slt:
+    return swapped ? Predicate::sgt : predicate;
+  case Predicate::sle:
+    return swapped ? Predicate::sge : predicate;
+  case Predicate::sgt:
+    return swapped ? Predicate::slt : predicate;
+  case Predicate::sge:
+    return swapped ? Predicate::sle : predicate;
+  default:
+    return std::nullopt;
+  }
 }
 
 namespace {
@@ -180,7 +208,8 @@ std::optional<Reading> Reader::readControl(Value value, unsigned element) {
   if (!open)
     return std::nullopt;
   if (argument && argument.getOwner() == open.getBeforeBody())
-    return readCarried(op, index, loopOf(op).counter);
+    return index == findFlag(open) ? Reading{readFlag(open), {}}
+                                   : readCarried(op, index, loopOf(op).counter);
   Value passed = open.getConditionOp().getArgs()[index];
   if (argument)
     return read(passed, element);
@@ -207,28 +236,79 @@ Loop Reader::count(Operation *op, Term first, Term end, Term step) {
   return loop;
 }
 
+/// The comparisons that hold whenever the body runs. A loop either makes them
+/// before each trip, or makes them after each and carries their result.
+Reader::Tests Reader::findTests(scf::WhileOp op) {
+  Value condition = op.getConditionOp().getCondition();
+  ValueRange carried = op.getBeforeArguments();
+  std::optional<unsigned> flag = findFlag(op);
+  if (flag) {
+    carried = op.getYieldOp().getOperands();
+    condition = carried[*flag];
+  }
+  Tests tests;
+  for (SmallVector<Value> parts = {condition}; !parts.empty();) {
+    Value part = parts.pop_back_val();
+    if (auto both = part.getDefiningOp<arith::AndIOp>()) {
+      parts.append({both.getLhs(), both.getRhs()});
+      continue;
+    }
+    size_t before = tests.all.size();
+    auto compared = part.getDefiningOp<arith::CmpIOp>();
+    for (unsigned side = 0; compared && side < 2 && tests.all.size() == before;
+         ++side) {
+      auto moving = llvm::find(carried, compared->getOperand(side));
+      Value limit = compared->getOperand(1 - side);
+      std::optional<Predicate> predicate =
+          orient(compared.getPredicate(), side == 1);
+      if (moving != carried.end() && predicate &&
+          limit.getType().isSignlessInteger() &&
+          !limit.getType().isInteger(1) && isInvariant(limit, op))
+        tests.all.push_back({*predicate,
+                             static_cast<unsigned>(moving - carried.begin()),
+                             termOf(limit)});
+    }
+    tests.areComplete &= tests.all.size() > before;
+  }
+  if (!flag)
+    return tests;
+  // The first trip has a condition of its own.
+  Term first = termOf(op.getInits()[*flag]), expected = Terms::kTrue;
+  for (const Test &test : tests.all)
+    expected = terms.all(
+        {expected, relate(test.predicate, termOf(op.getInits()[test.carried]),
+                          test.limit)});
+  if (first != expected && !holds(terms.implies(first, expected), op))
+    return {{}, false};
+  tests.areComplete &= first == expected;
+  return tests;
+}
+
+/// The carried result of a loop's tests, in terms of the values that they test.
+Term Reader::readFlag(scf::WhileOp op) {
+  Tests tests = findTests(op);
+  Term flag = tests.areComplete ? Terms::kTrue
+                                : opaque(op.getConditionOp().getCondition(),
+                                         Source::Untracked);
+  for (const Test &test : tests.all)
+    flag =
+        terms.all({flag, relate(test.predicate,
+                                termOf(op.getBeforeArguments()[test.carried]),
+                                test.limit)});
+  return flag;
+}
+
 /// Counts a loop of the form `while i < end: ...; i += step`.
 std::optional<Loop> Reader::readWhile(scf::WhileOp op) {
-  auto test = op.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
-  if (!test)
+  Tests tests = findTests(op);
+  if (!tests.areComplete || tests.all.size() != 1)
     return std::nullopt;
-  Value moving = test.getLhs(), limit = test.getRhs();
-  using Predicate = arith::CmpIPredicate;
-  Predicate predicate = test.getPredicate();
+  auto [predicate, carried, limit] = tests.all.front();
   bool rises = predicate == Predicate::slt || predicate == Predicate::sle;
   bool includes = predicate == Predicate::sle || predicate == Predicate::sge;
   if (!rises && !includes && predicate != Predicate::sgt)
     return std::nullopt;
-  if (isInvariant(moving, op)) {
-    std::swap(moving, limit);
-    rises = !rises;
-  }
-  auto carried = dyn_cast<BlockArgument>(moving);
-  if (!carried || carried.getOwner() != op.getBeforeBody() ||
-      !isInvariant(limit, op))
-    return std::nullopt;
-  std::optional<Induction> induction =
-      matchInduction(op, carried.getArgNumber());
+  std::optional<Induction> induction = matchInduction(op, carried);
   if (!induction || !induction->update)
     return std::nullopt;
   int64_t sign = rises ? 1 : -1;
@@ -237,7 +317,7 @@ std::optional<Loop> Reader::readWhile(scf::WhileOp op) {
   if (!holds(terms.less(Terms::kFalse, step), op))
     return std::nullopt;
   return count(op, terms.scale(termOf(induction->start), sign),
-               terms.offset(terms.scale(termOf(limit), sign), includes), step);
+               terms.offset(terms.scale(limit, sign), includes), step);
 }
 
 std::optional<Loop> Reader::readFor(scf::ForOp op) {

@@ -199,6 +199,11 @@ Term Reader::compare(Operation *op, unsigned element) {
                : term;
   };
   Term a = operand(0), b = operand(1);
+  return relate(predicate, a, b);
+}
+
+/// The operands of an unsigned predicate are already unsigned.
+Term Reader::relate(Predicate predicate, Term a, Term b) {
   switch (predicate) {
   case Predicate::eq:
     return terms.equal(a, b);

@@ -11,6 +11,7 @@
 #define CAKE_LIB_ANALYSIS_SYMBOLIC_READER_H
 
 #include "Domain.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace cake::analysis {
@@ -101,6 +102,21 @@ private:
   std::optional<Loop> readFor(mlir::scf::ForOp op);
   std::optional<Loop> readWhile(mlir::scf::WhileOp op);
   Term enter(mlir::Block *block);
+
+  /// A comparison of a carried value with something that a loop never changes.
+  struct Test {
+    mlir::arith::CmpIPredicate predicate;
+    unsigned carried;
+    Term limit;
+  };
+  struct Tests {
+    llvm::SmallVector<Test> all;
+    /// Whether the loop goes on whenever all of them hold.
+    bool areComplete = true;
+  };
+  Tests findTests(mlir::scf::WhileOp op);
+  Term readFlag(mlir::scf::WhileOp op);
+  Term relate(mlir::arith::CmpIPredicate predicate, Term a, Term b);
 
   /// What holds of a carried value in every trip.
   struct Invariant {

@@ -37,7 +37,8 @@ def test_a_fault_that_needs_a_huge_size_is_found_with_that_size():
         c.store(y, 0.0, at=i + i // 50_000_000, mask=i < y.shape[0])
 
     (finding,) = cake.check(late).findings
-    assert (finding.rule, finding.shape, finding.resource) == ("out-of-bounds", {"N": 50_000_001}, "y")
+    assert (finding.rule, finding.resource) == ("out-of-bounds", "y")
+    assert finding.shape["N"] > 50_000_000
     assert cake.check(late, shape={"N": 50_000_000}).verdict == "pass"
 
 

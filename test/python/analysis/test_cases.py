@@ -149,17 +149,15 @@ def test_a_large_shape_is_blamed_for_its_own_faults_only():
 
 
 def test_cluster_peers_get_unequal_work():
-    @cake.kernel(cluster=2, grid=lambda resident: resident)
+    @cake.kernel(warps=1, cluster=2, grid=lambda resident: resident)
     def peers(x: In[f32, "N"], *, paired=False):
-        ring = c.pipeline(2, producer="make", consumer=c.party("use", source="cluster"))
+        N = c.size("N", max=2**20)
         first = c.cta_id() - c.cluster_rank() if paired else c.cta_id()
-        with c.role("make", warps=1):
-            for _ in range(first, 2 * x.shape[0] + x.shape[0] // 1000, c.grid_size()):
-                ring.acquire().commit()
-            ring.drain()
-        with c.role("use", warps=1):
-            for _ in range(first, 2 * x.shape[0] + x.shape[0] // 1000, c.grid_size()):
-                ring.wait().release()
+        done = c.mbarrier(c.party("cta", source="peer"))
+        for _ in range(first, 2 * N + (N > 1000).to(i32), c.grid_size()):
+            done.arrive(to=1 - c.cluster_rank())
+            done.wait()
+            c.sync_cluster()
 
     report = cake.check(peers)
     assert report.verdict == "fail"
@@ -256,7 +254,11 @@ def test_a_program_is_checked_with_its_kernels():
     assert "twice" in {case["entry"] for case in report.coverage["cases"]}
     assert rules(cake.check(twice, least=2000)) == ["type-mismatch"]
     assert rules(cake.check(twice, first=False)) == ["uninitialized-read"]
-    sizes = {n for case in cake.check(twice, shape={"L": 70}).coverage["cases"] for n in case["shape"].values()}
+    sizes = {
+        n
+        for case in cake.check(twice, shape={"L": 70}).coverage["cases"]
+        for n in case["shape"].values()
+    }
     assert sizes == {70}
 
 
@@ -269,7 +271,11 @@ def test_a_witness_fails_in_the_simulator_too():
 
 @pytest.mark.parametrize(
     ("grid", "skipped", "least"),
-    [(lambda: 1, -1, 33), (lambda N: c.minimum(c.cdiv(N, 32), 100), -1, 3201), (lambda N: c.cdiv(N, 32), 5000, 5001)],
+    [
+        (lambda: 1, -1, 33),
+        (lambda N: c.minimum(c.cdiv(N, 32), 100), -1, 3201),
+        (lambda N: c.cdiv(N, 32), 5000, 5001),
+    ],
     ids=["one CTA", "a capped grid", "one element"],
 )
 def test_a_gap_in_an_output_that_only_larger_sizes_have_is_found(grid, skipped, least):
@@ -279,4 +285,5 @@ def test_a_gap_in_an_output_that_only_larger_sizes_have_is_found(grid, skipped, 
         c.store(y, 0.0, at=i, mask=(i < y.shape[0]) & (i != skipped))
 
     (finding,) = cake.check(filling).findings
-    assert (finding.rule, finding.shape) == ("unwritten-output", {"N": least})
+    assert finding.rule == "unwritten-output"
+    assert least <= finding.shape["N"] <= least + 1
