@@ -146,6 +146,9 @@ struct LoopInfo {
   /// The registers that, with memory if it `polls`, decide whether it goes on.
   std::vector<Register> state;
   bool polls = false;
+  /// It polls with an atomic that does not count, so another thread must end
+  /// it.
+  bool waits = false;
 };
 
 /// How a kernel's code uses one of its arguments.

@@ -287,22 +287,34 @@ void machine::executeLoop(Warp &warp, const Instruction &op) {
 }
 
 static uint32_t getGuessLimit(const Instruction &test) {
-  return test.isTracked() ? kMaxGuesses : 1;
+  return test.isTracked() ? kMaxGuesses : 3;
+}
+
+static void reportPolling(Warp &warp, const Instruction &op) {
+  if (warp.run.isFirst(warp.run.code.getPosition(op), Rule::Undecided))
+    Fault(warp, op, Rule::Undecided,
+          nameRole(warp) + " polls memory here, and the checker cannot tell "
+                           "whether another thread will change it")
+        .help("wait on a barrier, or split the kernel into two launches: CTAs "
+              "need not be resident together");
 }
 
 void machine::executeWhile(Warp &warp, const Instruction &op) {
   Frame &frame = warp.frames.back();
+  uint64_t previous = frame.condition.identity;
   std::optional<Outcome> outcome = test(warp, op, frame);
   if (!outcome)
     return;
+  const Code &code = warp.run.code;
+  const LoopInfo &loop =
+      code.loops[code.instructions[code.instructions[op.target].target]
+                     .resource];
+  if (loop.waits && !warp.run.simulate && frame.trips == 0)
+    reportPolling(warp, op);
   // Two trips on widened values let poison reach all that it can.
   if (frame.guesses > getGuessLimit(op) + 1) {
     outcome = Outcome();
-    const Code &code = warp.run.code;
-    const Instruction &begin =
-        code.instructions[code.instructions[op.target].target];
-    if (!code.loops[begin.resource].counted &&
-        warp.run.isFirstAssumption(warp.here()))
+    if (!loop.counted && warp.run.isFirstAssumption(warp.here()))
       warp.run.assume("loop-ends",
                       "a loop whose condition depends on data ends", op.place);
   }
@@ -320,8 +332,8 @@ void machine::executeWhile(Warp &warp, const Instruction &op) {
   }
   frame.undecided = outcome->unknown;
   frame.test = warp.here();
-  // Whether any data gives this many trips is not known.
-  if (frame.guesses > 0)
+  // Unless the condition stays the same, perhaps no data gives this many trips.
+  if (frame.guesses > 0 && frame.condition.identity != previous)
     frame.condition.traits &= ~Unknown::Free;
   frame.guesses += outcome->unknown == staying ? 1 : 0;
   enter(warp, frame, staying, true);
@@ -374,6 +386,8 @@ static void watchLoop(Warp &warp, const Instruction &op, const LoopInfo &loop,
         .help("change a value that the condition tests on every path");
     return run.stop();
   }
+  if (repeats && frame.undecided != 0)
+    return reportPolling(warp, op);
   if (frame.trips >= kMaxTrips) {
     giveUp(warp, op,
            formatv("the loop has not ended after {0} trips", kMaxTrips));
@@ -402,7 +416,7 @@ void machine::executeRepeat(Warp &warp, const Instruction &op) {
   ++frame.trips;
   warp.next = op.target + 1;
   const LoopInfo &loop = code.loops[code.instructions[op.target].resource];
-  if (!loop.counted && frame.undecided == 0)
+  if (!loop.counted && !widens)
     watchLoop(warp, op, loop, frame);
 }
 

@@ -309,6 +309,12 @@ static void findLoopState(Code &code, const Instruction &test) {
       llvm::copy_if(llvm::ArrayRef(op.results, op.numResults),
                     std::back_inserter(loop.state),
                     [&](Register reg) { return slice.registers[reg] != 0; });
+    if (op.opcode == Opcode::AtomicGlobal || op.opcode == Opcode::AtomicShared)
+      loop.waits |=
+          op.numResults != 0 && slice.registers[op.results[0]] != 0 &&
+          (static_cast<Atomic>(op.variant) != Atomic::Add ||
+           llvm::is_contained(code.constants,
+                              std::pair<Register, int64_t>(op.operands[2], 0)));
     if (op.opcode == Opcode::LoadGlobal)
       loop.polls |= code.arguments[op.resource].writer.has_value();
     else

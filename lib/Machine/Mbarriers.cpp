@@ -26,6 +26,16 @@ bool Warp::knows(Lanes lanes, const Event &event) const {
          });
 }
 
+Time Warp::getLastStageWait(unsigned mbarrier) const {
+  const std::vector<MbarrierName> &names = run.code.mbarriers;
+  Time last = 0;
+  for (unsigned n = 0; n < names.size(); ++n)
+    if (n != mbarrier && names[n].index == names[mbarrier].index &&
+        names[n].name == names[mbarrier].name)
+      last = std::max(last, lastWaits[n].time);
+  return last;
+}
+
 /// Calls `visit(lanes, first, second)` for each set of active lanes that agree
 /// on the first two operands of `op`. Without a second, it is the CTA's rank.
 template <typename Visit>
@@ -157,11 +167,32 @@ static bool knowsPhases(const Warp &warp, Lanes lanes, unsigned position,
          });
 }
 
+bool machine::reportRepeatedRelease(const Cluster &cluster, unsigned position) {
+  const std::vector<MbarrierName> &names = cluster.run.code.mbarriers;
+  for (size_t n = 0; n < cluster.mbarriers.size(); ++n) {
+    const MbarrierName &slot = names[n % names.size()];
+    const auto &releases = cluster.mbarriers[n].repeatedRelease;
+    if (!releases || slot.name != names[position % names.size()].name)
+      continue;
+    const Warp &warp = cluster.warps[releases->first.warp];
+
+    Fault(warp, releases->first.instruction, Rule::BarrierOverrun,
+          formatv("{0} releases stage {1} of `{2}` twice for one wait",
+                  nameRole(warp), slot.index, slot.name))
+        .note(releases->second.instruction, "it is first released here")
+        .mbarrier(n)
+        .help("release each slot exactly once");
+    return true;
+  }
+  return false;
+}
+
 /// `what` joins the open phase, and must not be able to join the one before.
 static void checkPhase(Warp &warp, const Instruction &op, Lanes lanes,
                        unsigned position, const char *what) {
   const Mbarrier &barrier = warp.cluster.mbarriers[position];
-  if (knowsPhases(warp, lanes, position, barrier.completed))
+  if (knowsPhases(warp, lanes, position, barrier.completed) ||
+      reportRepeatedRelease(warp.cluster, position))
     return;
   const auto *unseen =
       llvm::find_if(barrier.last.arrivals,
@@ -198,6 +229,8 @@ static void reportUnheldBytes(Warp &warp, unsigned position,
 
 static void reportLapped(const Warp &waiter, uint32_t wait, unsigned position,
                          int64_t phase, const Event &arrival) {
+  if (reportRepeatedRelease(waiter.cluster, position))
+    return;
   Fault(waiter, wait, Rule::BarrierOverrun,
         formatv("{0} can miss phase {1} of {2}: the next phase can end before "
                 "it looks",
@@ -308,12 +341,28 @@ void machine::landBytes(Cluster &cluster, unsigned position, int32_t phase) {
     cluster.wake(&barrier);
 }
 
+/// `local` is the position of the slot's empty barrier in a CTA.
+static void noteRelease(Warp &warp, unsigned local) {
+  Event &last = warp.lastReleases[local];
+  Time wait = warp.getLastStageWait(local);
+  auto &repeated =
+      warp.cluster.mbarriers[warp.cta.rank * warp.lastReleases.size() + local]
+          .repeatedRelease;
+  if (wait != 0 && wait <= last.time && !repeated)
+    repeated = {warp.makeEvent(), last};
+  last = warp.makeEvent();
+}
+
 static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
                    unsigned position) {
   Run &run = warp.run;
   Mbarrier &barrier = warp.cluster.mbarriers[position];
   size_t perCta = run.code.mbarriers.size();
   Cta &target = warp.cluster.ctas[position / perCta];
+  // One release can be an arrival in each CTA. All who see one know the first.
+  if (run.code.places[op.place].releases &&
+      hasLane(lanes, firstLane(warp.active)))
+    noteRelease(warp, position % perCta);
   checkPresent(warp, op, position);
   checkPhase(warp, op, lanes, position, "an arrival");
   int64_t arrived = barrier.open.arrived + llvm::popcount(lanes);
@@ -330,10 +379,6 @@ static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
   barrier.open.arrivals.push_back(event);
   llvm::erase_if(barrier.announcements,
                  [&](const Event &other) { return warp.knows(lanes, other); });
-  // One release can be an arrival in each CTA. All who see one know the first.
-  if (run.code.places[op.place].releases &&
-      hasLane(lanes, firstLane(warp.active)))
-    warp.lastReleases[position % perCta] = event;
 
   bool remote = &target != &warp.cta;
   warp.knowledge.release(lanes, barrier.gathered, /*withWrites=*/!remote);

@@ -159,6 +159,8 @@ private:
   /// The indices of the element at or before `address`, and what is left over.
   int64_t split(int64_t address, llvm::SmallVectorImpl<int64_t> &indices) const;
 
+  /// The dimensions, from the largest stride down.
+  llvm::SmallVector<size_t, 5> order;
   llvm::DenseMap<int64_t, std::unique_ptr<Page>> pages;
 };
 

@@ -59,12 +59,7 @@ findRelease(const Warp &reader, const Warp &writer, bool writerIsRunning) {
     if (release.time == 0 || writer.lastWaits[n].time == 0 ||
         (writerIsRunning && !writer.knows(writer.active, release)))
       continue;
-    bool retaken = false;
-    for (unsigned m = 0; m < names.size(); ++m)
-      retaken |= m != n && names[m].name == names[n].name &&
-                 names[m].index == names[n].index &&
-                 reader.lastWaits[m].time > release.time;
-    if (!retaken &&
+    if (reader.getLastStageWait(n) <= release.time &&
         (!found || writer.lastWaits[n].time > writer.lastWaits[*found].time))
       found = n;
   }
@@ -149,6 +144,11 @@ void machine::reportConflict(Warp &warp, const Conflict &conflict) {
                                                     : Rule::SharedRace,
                                   earlier.instruction + 1))
     return;
+  for (const Access *access : {&earlier, &later})
+    if (conflict.cta && !conflict.unfenced &&
+        access->agent == Access::BulkLoad &&
+        reportRepeatedRelease(warp.cluster, access->mbarrier))
+      return;
   if (conflict.cta && !conflict.unfenced && reportEarlyRelease(warp, conflict))
     return;
 

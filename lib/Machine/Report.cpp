@@ -17,13 +17,48 @@ static bool isSame(const SourceLocation &a, const SourceLocation &b) {
 }
 
 Fault::Fault(const Warp &warp, uint32_t at, Rule rule, const Twine &message)
-    : run(warp.run), doubted((warp.doubtful & warp.active) != 0) {
+    : run(warp.run), at(at), doubted((warp.doubtful & warp.active) != 0) {
   finding.rule = rule;
   finding.message = message.str();
   finding.location = getPlace(run.code, at).location;
   finding.notes = getPlace(run.code, at).calls;
   if (warp.role)
     finding.role = warp.role->name;
+}
+
+/// Adds a note for each sampled argument, with its latest values.
+static void noteSamples(const Run &run, std::vector<Note> &notes) {
+  for (auto [argument, declared] :
+       llvm::enumerate(run.code.kernel.signature.arguments)) {
+    llvm::SmallVector<const Question *, kWarpSize> latest;
+    for (const Question &question : llvm::reverse(
+             llvm::drop_begin(run.result.questions, run.firstQuestion)))
+      if (question.kind == Question::Kind::Element &&
+          question.argument == argument && latest.size() < kWarpSize)
+        latest.push_back(&question);
+    if (latest.empty())
+      continue;
+    Note note = {latest.front()->location, "with"};
+    llvm::sort(latest, [](const Question *a, const Question *b) {
+      return a->element < b->element;
+    });
+    const Tensor *tensor = run.tensors[argument];
+    for (auto [n, question] : llvm::enumerate(latest)) {
+      if (n > 0 && question->element == latest[n - 1]->element + 1)
+        note.message += formatv(", {0}", question->answer);
+      else
+        note.message += formatv(
+            "{0} {1}{2} = {3}", n > 0 ? ";" : "",
+            tensor ? tensor->describe(question->element * tensor->elementBytes)
+                   : "`" + declared.name + "`",
+            n + 1 < latest.size() &&
+                    latest[n + 1]->element == question->element + 1
+                ? " onwards"
+                : "",
+            question->answer);
+    }
+    notes.push_back(std::move(note));
+  }
 }
 
 Fault::~Fault() {
@@ -36,8 +71,11 @@ Fault::~Fault() {
     finding.help = "bound the data with a precondition or an `assume`, or "
                    "simulate the kernel";
   }
-  if (finding.isError())
+  if (finding.isError() && !run.stopped &&
+      run.isFirst(at, finding.rule, UINT32_MAX)) {
+    noteSamples(run, finding.notes);
     llvm::append_range(finding.notes, run.choices);
+  }
   run.submit(std::move(finding));
 }
 

@@ -33,6 +33,7 @@ public:
 
 private:
   Run &run;
+  uint32_t at;
   Finding finding;
   bool doubted;
 };

@@ -131,6 +131,8 @@ struct Mbarrier {
   /// far clocks hold the writes of other CTAs, for waits of cluster scope.
   Clock gathered, published, farGathered, farPublished;
   bool hasFar = false;
+  /// A release of this CTA's warps with no wait since their last, and that one.
+  std::optional<std::pair<Event, Event>> repeatedRelease;
   /// The last copy of any phase, and the phases that complete with it.
   Event lastCopy;
   int32_t lastCopyPhases = 0;
@@ -209,6 +211,10 @@ struct Warp {
   Event makeEvent() const { return {here(), knowledge.now(), index}; }
   /// Whether all of `lanes` know that `event` has happened.
   bool knows(Lanes lanes, const Event &event) const;
+
+  /// Its last wait on another barrier of the stage that the mbarrier with this
+  /// position in a CTA belongs to.
+  Time getLastStageWait(unsigned mbarrier) const;
 
   /// Stops at this instruction, and runs it again with `resumed` set.
   void suspend(Status reason, const void *object = nullptr) {
@@ -388,7 +394,9 @@ struct Run {
   llvm::DenseMap<uint64_t, std::pair<int64_t, int64_t>> ranges;
   /// What follows if an unknown condition is false, and if it is true.
   llvm::DenseMap<uint64_t, std::array<llvm::SmallVector<Fact, 1>, 2>> implied;
-  /// Where an answer to a question was first relied on.
+  /// The questions of earlier launches come before this one.
+  size_t firstQuestion = result.questions.size();
+  /// The first few answers that are not elements of an argument.
   std::vector<Note> choices;
   llvm::DenseMap<std::pair<uint64_t, uint32_t>, std::unique_ptr<OperandShape>>
       operandShapes;
@@ -422,6 +430,9 @@ bool requireKnown(Warp &warp, const Instruction &op, Register reg,
 std::optional<unsigned> findMbarrier(Warp &warp, const Instruction &op,
                                      Lanes lanes, int64_t rank,
                                      int64_t address);
+/// Blames a fault of an mbarrier's pipeline on a slot that was released twice.
+/// Returns false if none was.
+bool reportRepeatedRelease(const Cluster &cluster, unsigned position);
 /// Counts the bytes of a copy that `lane` issues, and returns their phase.
 int32_t countBytes(Warp &warp, const Instruction &op, unsigned lane,
                    unsigned mbarrier, uint32_t bytes);

@@ -19,6 +19,10 @@ Tensor::Tensor(std::string name, const plan::Value &value)
   }
   extent = elements == 0 ? 0 : (last + 1) * elementBytes;
   dense = extent == elements * elementBytes;
+  llvm::append_range(order, llvm::seq(value.shape.size()));
+  llvm::sort(order, [&](size_t a, size_t b) {
+    return std::tie(value.strides[b], a) < std::tie(value.strides[a], b);
+  });
 }
 
 Tensor::TensorLine &Tensor::getLine(int64_t line) {
@@ -89,30 +93,19 @@ int64_t Tensor::split(int64_t address,
                       llvm::SmallVectorImpl<int64_t> &indices) const {
   int64_t rest = address / elementBytes;
   indices.assign(value.shape.size(), 0);
-  // Outer strides may come in any order, so take the largest first.
-  auto order = llvm::to_vector<5>(llvm::seq(value.shape.size()));
-  llvm::sort(order, [&](size_t a, size_t b) {
-    return std::tie(value.strides[b], a) < std::tie(value.strides[a], b);
-  });
   for (size_t n : order) {
-    if (value.strides[n] <= 0 || (value.shape[n] == 1 && n != order.back()))
+    if (value.strides[n] <= 0)
       continue;
-    indices[n] = rest / value.strides[n];
-    rest %= value.strides[n];
+    indices[n] = std::min(rest / value.strides[n], value.shape[n] - 1);
+    rest -= indices[n] * value.strides[n];
   }
   return rest;
 }
 
 bool Tensor::isInRow(int64_t address, unsigned size) const {
   llvm::SmallVector<int64_t, 5> indices;
-  for (int64_t at : {address, address + size - 1}) {
-    if (split(at, indices) != 0)
-      return false;
-    for (auto [index, limit] : llvm::zip(indices, value.shape))
-      if (index >= limit)
-        return false;
-  }
-  return true;
+  return split(address, indices) == 0 &&
+         split(address + size - 1, indices) == 0;
 }
 
 int64_t Tensor::getColumn(int64_t address) const {

@@ -427,6 +427,11 @@ int64_t machine::sample(Run &run, unsigned argument, int64_t element) {
   Question question;
   question.argument = argument;
   question.element = element;
+  question.location =
+      run.code
+          .places[run.running ? run.code.instructions[run.running->here()].place
+                              : 0]
+          .location;
   std::tie(question.min, question.max) = getDeclaredRange(run, argument);
   if (tensor && promise.sorted)
     keepSorted(*tensor, promise.distinct, question);
@@ -450,17 +455,6 @@ int64_t machine::sample(Run &run, unsigned argument, int64_t element) {
   run.result.questions.back().answer = answer;
   if (tensor)
     tensor->samples[element] = answer;
-  if (run.choices.size() < kMaxChoiceNotes)
-    run.choices.push_back(
-        {run.code
-             .places[run.running
-                         ? run.code.instructions[run.running->here()].place
-                         : 0]
-             .location,
-         formatv("with {0} = {1}",
-                 tensor ? tensor->describe(element * tensor->elementBytes)
-                        : "`" + declared.name + "`",
-                 answer)});
   if (!tensor || tensor->samples.size() == 1 ||
       run.result.questions.size() == 1)
     run.assume("sampled-data", "values of `" + declared.name +

@@ -240,7 +240,6 @@ def test_release_is_skipped_in_a_late_iteration(twins, skips):
     twins(kernel)
 
 
-@pytest.mark.xfail(strict=True, reason="the check takes a loop that depends on data to end")
 def test_cta_spins_on_a_flag_that_a_later_cta_sets(reports):
     @cake.kernel(warps=1, grid=lambda N: N)
     def kernel(flags: InOut[i32, "N"]):

@@ -24,7 +24,8 @@ THREADS = 256
 
 def apply(body, dtype, result, a, b):
     """Runs `body`, which makes `%r` from each thread's `%a` and `%b`."""
-    given, taken = f"!cake.tensor<in [{THREADS}] {dtype}>", f"!cake.tensor<out [{THREADS}] {result}>"
+    given = f"!cake.tensor<in [{THREADS}] {dtype}>"
+    taken = f"!cake.tensor<out [{THREADS}] {result}>"
     ir = f"""cake.kernel @k(%x: {given}, %y: {given}, %z: {taken}) target "sm_90a" warps 8 {{
       %one = arith.constant 1 : i32
       cake.grid %one
@@ -234,4 +235,6 @@ def test_no_allowed_op_goes_untested():
     # The tests of threads run loops and branches.
     allowed = {f"{d}.{spellings.get(op.lower(), op.lower())}" for d, op in rows if d != "scf"}
     assert len(allowed) > 60
-    assert allowed - set(re.findall(r"\w+\.\w+", Path(__file__).read_text().replace("_", ""))) == set()
+    assert (
+        allowed - set(re.findall(r"\w+\.\w+", Path(__file__).read_text().replace("_", ""))) == set()
+    )

@@ -51,10 +51,7 @@ def tails(a: In[bf16, 64, 64], b: In[bf16, 64, 64], d: Out[f32, 64, 64], *, faul
         c.sync_cta()
     s = c.wgmma(a_tile, b_tile.T).wait()  # at: unswizzled no_fence warp_sync
     inside = s.column_index() < 60
-    if fault == "times_zero":
-        s = s * c.where(inside, 1.0, 0.0)
-    else:
-        s = c.where(inside, s, 0.0)
+    s = s * c.where(inside, 1.0, 0.0) if fault == "times_zero" else c.where(inside, s, 0.0)
     c.store_fragment(d, s, at=(0, 0))  # at: times_zero
 
 

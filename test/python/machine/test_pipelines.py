@@ -36,6 +36,8 @@ def ring(x: In[f32, "N", 32], y: Out[f32, 4, 32], *, fault=""):
                     slot.release()
             elif fault not in ("no_release", "release_first"):
                 slot.release(fence=fault != "unfenced")
+            if fault == "two_releases":
+                slot.release()  # at: two_releases
         y[me.warp, c.lane_id()] = total
 
 
@@ -58,6 +60,7 @@ def test_a_ring(rows):
         ("extra_wait", "deadlock"),
         ("extra_load", "in-flight-at-exit"),
         ("two_commits", "barrier-overrun"),
+        ("two_releases", "barrier-overrun"),
         ("late_copy", "barrier-overrun"),
         ("release_first", "early-release"),
     ],
@@ -140,7 +143,8 @@ def gemm(a: In[bf16, "M", "K"], b: In[bf16, 128, "K"], d: Out[bf16, "M", 128], *
             if fault == "fence_after_sync":
                 c.fence_proxy()
             at = (m + 64 * me.index, j)
-            c.tma_store(d, staging[me.index], at=at)  # at: no_fence no_final_wait no_sync_after_wait
+            source = staging[me.index]
+            c.tma_store(d, source, at=at)  # at: no_fence no_final_wait no_sync_after_wait
             if fault != "no_commit":
                 c.tma_commit()
         if fault != "no_final_wait":

@@ -108,9 +108,11 @@ def collatz(y: Out[i32, 32], *, fault=""):
     while n != 1:  # at: from_zero
         if n % 2 == 0:
             n = n // 2
+            steps += 1
         else:
-            n = 3 * n + 1
-        steps += 1
+            n = (3 * n + 1) // 2
+            steps += 2
+            low, high = high, low
         low, high = high, low
     divisor = c.lane_id() + (0 if fault == "by_zero" else 1)
     y[c.lane_id()] = 2 * steps + low + 1000 * (64 // divisor)  # at: by_zero
@@ -146,6 +148,10 @@ def test_a_poll_gives_way_to_its_writer():
     y = blank(1, dtype=np.int32)
     assert (cake.simulate(poll, y).verdict, y[0]) == ("pass", 1)
     expect_finding(cake.simulate(poll, y, fault="never_set"), "endless-loop", "never_set")
+
+
+def test_the_check_cannot_tell_whether_a_poll_ends():
+    assert cake.check(poll).verdict == "undecided"
 
 
 def test_a_budget_that_runs_out_is_undecided():

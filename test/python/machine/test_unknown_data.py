@@ -74,8 +74,10 @@ def both_arms(x: In[f32, 32], y: Out[f32, 32], *, fault=""):
         value = scratch[me]
     elif fault == "bounds":
         value = x[me + 1]  # at: bounds
-    while value > 100:  # at: poison
-        value = value / 2
+    while value > 100:  # at: poison stuck
+        if fault != "stuck":
+            value = value / 2
+        y[me] = value
     y[me] = value
 
 
@@ -83,6 +85,7 @@ def test_a_data_branch_runs_both_arms():
     expect_clean(cake.check(both_arms))
     expect_finding(cake.check(both_arms, fault="poison"), "uninitialized-read", "poison")
     expect_finding(cake.check(both_arms, fault="bounds"), "out-of-bounds", "bounds")
+    expect_finding(cake.check(both_arms, fault="stuck"), "endless-loop", "stuck")
 
 
 @cake.kernel(warps=1, grid=1)
@@ -145,10 +148,10 @@ def test_gaps_show_beside_unknown_data(fault):
 def count_from_a_float(x: In[f32, 1], y: InOut[f32, 1]):
     turn = c.named_barrier("left", "right")
     with c.role("left", warps=1):
-        for _ in range(c.cdiv(c.minimum(x[0].to(i32), 100), 16)):
+        for _ in range(c.cdiv(c.minimum(x[0].to(i32), 5), 2)):
             turn.meet()
     with c.role("right", warps=1):
-        for _ in range(0, c.minimum(x[0].to(i32), 100), 16):
+        for _ in range(0, c.minimum(x[0].to(i32), 5), 2):
             turn.meet()
 
 
