@@ -12,7 +12,7 @@ from cake.errors import UsageError
 def pages_folder() -> Path:
     """The pages inside the installed package, or the checkout's."""
     package = Path(__file__).resolve().parent
-    installed = package / "rule_pages"
+    installed = package / "docs" / "rules"
     return installed if installed.is_dir() else package.parents[1] / "docs" / "rules"
 
 
