@@ -184,7 +184,10 @@ def replay(args: argparse.Namespace, kernel: Kernel, contract: Path) -> Status:
         gpu = worker.call(run.find_gpu, kernel.target).name
         progress(f"compiling {len(sources)} mutants of {kernel.name}")
         builds = build_all(sources.values(), watchdog=True)
-        faults = {name: run_on_gpu(builds[s], instance, worker) for name, s in sources.items()}
+        faults: dict[str, list[str]] = {}
+        for name, source in sources.items():
+            faults[name] = run_on_gpu(builds[source], instance, worker)
+            progress(f"{name}: {next(iter(faults[name]), 'correct')}")
     right = sum(not found for found in faults.values())
     if args.json:
         mutants = [{"name": name, "faults": found} for name, found in faults.items()]
