@@ -109,6 +109,9 @@ struct Place {
   std::vector<Note> calls;
   /// It is part of a pipeline's release.
   bool releases = false;
+  /// It is part of an authored load, which the CTAs of a multicast split
+  /// evenly.
+  bool splits = false;
 };
 
 struct Role {

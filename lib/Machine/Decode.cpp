@@ -96,11 +96,14 @@ void Decoder::refuse(Rule rule, const llvm::Twine &message) {
 void Decoder::setPlace(Operation *op) {
   auto origin = op->getAttrOfType<mlir::StringAttr>(kOriginAttr);
   bool releases = origin && origin == "cake_pipe.release";
-  auto [entry, isNew] =
-      places.try_emplace({op->getLoc(), releases}, code.places.size());
+  bool splits = origin && origin == "cake.tma_load";
+  auto [entry, isNew] = places.try_emplace({op->getLoc(), releases ? 1
+                                                          : splits ? 2
+                                                                   : 0},
+                                           code.places.size());
   if (isNew)
     code.places.push_back({getSourceLocation(op->getLoc()),
-                           getCallNotes(op->getLoc()), releases});
+                           getCallNotes(op->getLoc()), releases, splits});
   place = entry->second;
   current = op;
 }

@@ -273,6 +273,7 @@ static void advance(Warp &warp, unsigned position) {
       reportLapped(cluster.warps[wait.warp], wait.instruction, position,
                    barrier.completed - 1, open.arrivals.back());
   barrier.waits.clear();
+  barrier.shares.clear();
   barrier.gathered.setPhases(position, ++barrier.completed);
   barrier.published = barrier.gathered;
   if (barrier.hasFar)

@@ -1,7 +1,7 @@
 //===- SharedMemory.cpp - Loads and stores of shared memory ---------------===//
 
+#include "Elementwise.h"
 #include "Report.h"
-#include "Unknown.h"
 
 using namespace cake;
 using namespace cake::machine;
@@ -29,11 +29,11 @@ static std::pair<uint8_t, uint8_t> foldStates(const uint8_t *states,
 Element SharedMemory::read(uint32_t address, unsigned size,
                            uint32_t reader) const {
   Element element;
-  uint8_t any = foldStates(&states[address], size).first;
-  if (any == 0) {
+  if (loadScalar(&states[address], size) == 0) {
     element.bits = loadScalar(&data[address], size);
     return element;
   }
+  auto [any, all] = foldStates(&states[address], size);
   if ((any & kPoisoned) != 0) {
     uint8_t bytes[sizeof(int64_t)];
     for (unsigned n = 0; n < size; ++n) {
@@ -50,7 +50,7 @@ Element SharedMemory::read(uint32_t address, unsigned size,
   if (!element.unknown)
     return element;
   element.data = Unknown::any(mix(address, size), 8 * size, 0, Unknown::Opaque);
-  if ((foldStates(&states[address], size).second & kTracked) != 0) {
+  if ((all & kTracked) != 0) {
     auto found = tracked.find(address);
     if (found != tracked.end() && found->second.first == size)
       element.data = found->second.second;
@@ -299,6 +299,17 @@ void machine::executeLoadShared(Warp &warp, const Instruction &op) {
   if (request.lanes != 0 && loadsPlainUnknown(warp, op, request)) {
     giveUnknown(warp, op, isBroadcast(request) ? Unknown::kUniform : 0,
                 Unknown::Opaque);
+  } else if (request.lanes == kAllLanes &&
+             getCommonState(memory, request) == 0) {
+    for (unsigned n = 0; n < op.numResults; ++n) {
+      int64_t *bits = warp.getStorage(op.results[n]);
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        bits[lane] =
+            loadScalar(&memory.data[request.at[lane] + size_t(n) * size], size);
+      warp[op.results[n]].setUniform(0);
+      warp[op.results[n]].varying = true;
+      compress(warp, op.results[n]);
+    }
   } else {
     for (unsigned n = 0; n < op.numResults; ++n)
       gather(warp, op.results[n], op, request.lanes, [&](unsigned lane) {

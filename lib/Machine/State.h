@@ -123,6 +123,8 @@ struct Mbarrier {
   Phase open, last, beforeLast;
   /// The announcements of bytes that no arrival is yet known to follow.
   llvm::SmallVector<Event, 2> announcements;
+  /// The multicast boxes of the open phase, and who issued them.
+  llvm::SmallVector<std::pair<const Warp *, Box>, 0> shares;
   /// The waits that have passed on the last phase.
   llvm::SmallVector<Event, 8> waits;
   /// The phase of each copy whose bytes have yet to land.

@@ -219,8 +219,44 @@ void machine::landLoad(Cluster &cluster, size_t position) {
   cluster.loads.erase(cluster.loads.begin() + static_cast<ptrdiff_t>(position));
 }
 
-static void issueLoad(Warp &warp, const Box &box, unsigned lane, unsigned rank,
-                      int64_t barrierAddress) {
+/// The CTAs of a multicast load consecutive boxes of one tile, in the order of
+/// their ranks. Reports a box that does not line up with a peer's.
+static void checkShare(Warp &warp, const Box &box, Lanes ranks,
+                       Mbarrier &barrier) {
+  Geometry copy(warp.run, box);
+  auto getShare = [&](const Warp &issuer) {
+    return llvm::popcount(ranks & (laneBit(issuer.cta.rank) - 1));
+  };
+  // How many boxes of this instruction each CTA has issued in the phase.
+  std::array<unsigned, kWarpSize> turns = {};
+  unsigned turn = llvm::count_if(barrier.shares, [&](const auto &share) {
+    return share.first == &warp && share.second.op == box.op;
+  });
+  for (const auto &[peer, other] : barrier.shares) {
+    if (other.op != box.op || peer->local != warp.local ||
+        turns[peer->cta.rank]++ != turn || box.blurred || other.blurred)
+      continue;
+    bool linesUp = false;
+    for (auto [dimension, extent] : llvm::enumerate(copy.map.box)) {
+      auto expected = other.coordinates;
+      expected[dimension] +=
+          int64_t(extent) * (getShare(warp) - getShare(*peer));
+      linesUp |= expected == box.coordinates;
+    }
+    if (!linesUp)
+      Fault(warp, *box.op, Rule::Divergence,
+            formatv("CTAs {0} and {1} of the cluster share this load, but name "
+                    "different tiles of `{2}`",
+                    peer->cta.rank, warp.cta.rank, copy.tensor.name))
+          .resource(copy.tensor.name)
+          .help("give every CTA of a multicast the same origin, or drop the "
+                "multicast");
+  }
+  barrier.shares.emplace_back(&warp, box);
+}
+
+static void issueLoad(Warp &warp, const Box &box, unsigned lane, Lanes ranks,
+                      unsigned rank, int64_t barrierAddress) {
   const Instruction &op = *box.op;
   Cluster &cluster = warp.cluster;
   std::optional<unsigned> mbarrier =
@@ -239,6 +275,9 @@ static void issueLoad(Warp &warp, const Box &box, unsigned lane, unsigned rank,
                                  warp.here(), copy.buffer);
   access.kind = Access::Read;
   accessTensor(warp, copy, access);
+  if (rank == firstLane(ranks) && !llvm::has_single_bit(ranks) &&
+      warp.run.code.places[op.place].splits)
+    checkShare(warp, box, ranks, cluster.mbarriers[*mbarrier]);
 
   BulkLoad load = {box, &warp, &destination, *mbarrier,
                    countBytes(warp, op, lane, *mbarrier, box.bytes)};
@@ -261,7 +300,7 @@ void machine::executeTmaLoad(Warp &warp, const Instruction &op) {
                       ? warp.getBits(op.operands[barrier + 1])[lane]
                       : laneBit(warp.cta.rank);
     for (unsigned rank : EachLane{ranks})
-      issueLoad(warp, *box, lane, rank,
+      issueLoad(warp, *box, lane, ranks, rank,
                 warp.getBits(op.operands[barrier])[lane]);
   }
   warp.run.offerTurn(warp);

@@ -230,9 +230,8 @@ static bool checkOperand(Warp &warp, const Instruction &op, uint64_t descriptor,
   uint32_t inset = operand.start % span;
   uint32_t width =
       2 * (operand.transposed ? operand.first + operand.rows : kProductDepth);
-  if (operand.span != 0 &&
-           (operand.start % (span * kSwizzleRows) >= span ||
-            (descriptor >> 49 & 7) != 0))
+  if (operand.span != 0 && (operand.start % (span * kSwizzleRows) >= span ||
+                            (descriptor >> 49 & 7) != 0))
     Fault(warp, op, Rule::Misaligned,
           formatv("an operand with swizzle {0} must start in the first row of "
                   "an atom of {1} bytes, but starts at byte {2} of one",
@@ -247,7 +246,7 @@ static bool checkOperand(Warp &warp, const Instruction &op, uint64_t descriptor,
                   inset, span, width))
         .buffer(buffer, operand.start);
   else if (footprint.begin < buffer.address ||
-      footprint.end > buffer.address + buffer.bytes)
+           footprint.end > buffer.address + buffer.bytes)
     Fault(warp, op, Rule::OutOfBounds,
           formatv("the operand covers bytes {0} to {1} of `{2}`, which has {3}",
                   int64_t(footprint.begin) - buffer.address,

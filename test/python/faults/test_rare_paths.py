@@ -186,7 +186,6 @@ def test_index_of_a_maximum_stays_at_its_sentinel_for_some_data():
     assert cake.check(kernel, faulty=False).verdict != "fail"
 
 
-@pytest.mark.xfail(strict=True, reason="the origins of a multicast are not compared between CTAs")
 def test_cluster_shares_a_copy_but_its_ctas_name_different_tiles(twins):
     @cake.kernel(warps=1, cluster=2)
     def kernel(x: In[bf16, 32, 64], *, faulty):
