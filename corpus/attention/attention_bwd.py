@@ -6,10 +6,10 @@ With p = exp(scale q k^T - lse), delta = rowsum(do * o) and ds = p * (do v^T - d
 
 `prepare` computes delta. In `gradients` a CTA keeps 128 keys, 64 for each math warpgroup, and
 streams the queries past them. It works on p and ds transposed, so that they are operand A of dv and
-dk while still in registers. Only dq needs all the keys, so the warpgroups exchange ds through shared
-memory and each multiplies half of dq^T. They do so one step late: neither waits for the other, and
-one's exponentials meet the other's products. TMA adds dq to fp32 sums, which stay in the order of
-the registers until `finish` rounds and transposes them. The order of those additions is not fixed.
+dk while still in registers. Only dq needs all the keys, so the warpgroups exchange ds through
+shared memory and each multiplies half of dq^T. They do so one step late: neither waits for the
+other, and one's exponentials meet the other's products. TMA adds dq, in no fixed order, to fp32
+sums that keep the layout of the registers until `finish` rounds and transposes them.
 """
 
 from math import e, inf, log2
@@ -181,11 +181,13 @@ def gradients(
         def mask(scores, index):
             unseen = diagonal + mine - index * tile if causal else -64
             if unseen > -64 or k_end - top < 64:
-                # The pin keeps this rare arithmetic, and its registers, out of the loop's set-up.
-                key = scores.row_index().pin()
+                # The pins keep this rare arithmetic from taking registers outside the branch.
+                key, columns = scores.row_index().pin(), scores.column_index()
                 visible = key < k_end - top
                 if causal:
-                    visible = scores.column_index() >= where(visible, unseen + key, tile)
+                    # Counted from a thread's own first column, the columns are constants.
+                    own = columns.unpack()[0]
+                    visible = columns - own >= (where(visible, unseen + key, tile) - own).pin()
                 scores = where(visible, scores, -inf)
             return scores
 
