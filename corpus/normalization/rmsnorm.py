@@ -35,7 +35,7 @@ def warps_for(N, depth):
     return min(max(cdiv(N, 32 * VECTOR * depth), 1 if N % VECTOR == 0 else 3), 32)
 
 
-@cake.kernel(target="sm_90a", warps=warps_for, occupancy=lambda occupancy: occupancy, grid=lambda M: M)
+@cake.kernel(target="sm_90a", warps=warps_for, grid=lambda M: M)
 def rmsnorm(
     x: In[bf16, "M", "N"],
     weight: In[bf16, "N"],
@@ -44,8 +44,6 @@ def rmsnorm(
     *,
     N: int = 8192,
     depth: int = 4,
-    occupancy: int = 1,
-    cache: str = "no_allocate",
 ):
     warps = warps_for(N, depth)
     scratch = smem(f32, warps)
@@ -59,10 +57,7 @@ def rmsnorm(
         column = where(thread < head, thread, thread + (N - head) // VECTOR * VECTOR)
         pieces.append((column, 1, column < N))
 
-    held = [
-        load(x, at=(row, column), width=width, mask=inside, cache=cache)
-        for column, width, inside in pieces
-    ]
+    held = [load(x, at=(row, column), width=width, mask=inside) for column, width, inside in pieces]
     squares = 0.0
     for values in held:
         for value in values.to(f32):

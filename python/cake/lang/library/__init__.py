@@ -3,12 +3,15 @@
 from cake.lang.library.packed import PackedTiles
 from cake.lang.library.reductions import team_reduce, warp_reduce
 from cake.lang.library.schedulers import DynamicTiles, persistent_tiles
-from cake.lang.library.softmax import OnlineSoftmax
+from cake.lang.library.softmax import OnlineSoftmax, mask_columns
+from cake.lang.library.turns import Turns
 
 __all__ = [
     "DynamicTiles",
     "OnlineSoftmax",
     "PackedTiles",
+    "Turns",
+    "mask_columns",
     "persistent_tiles",
     "team_reduce",
     "warp_reduce",

@@ -11,6 +11,17 @@ from cake.lang.types import f32
 LOG2_E = math.log2(math.e)
 
 
+def mask_columns(scores: Any, visible: Any, *, causal: bool = False) -> Any:
+    """Minus infinity from column `visible` on; if `causal`, one column later in each next row."""
+    if visible < scores.shape[1]:
+        # Counted from the thread's first column, columns are constants and hold no registers.
+        columns = scores.column_index()
+        first = columns.unpack()[0]
+        limit = visible - first + (scores.row_index() if causal else 0)
+        scores = where(columns - first < limit, scores, -math.inf)
+    return scores
+
+
 class OnlineSoftmax:
     """The running maximum and sum of `softmax(scale * scores)`, for a positive `scale`.
 
