@@ -123,8 +123,12 @@ void Run::stop() {
 
 void Run::submit(Finding finding) {
   if (stopped || llvm::any_of(result.findings, [&](const Finding &other) {
+        // One index that cannot be followed leaves all of its memory in doubt.
+        bool sameDoubt = finding.rule == Rule::Undecided &&
+                         !finding.resource.empty() &&
+                         other.resource == finding.resource;
         return other.rule == finding.rule &&
-               isSame(other.location, finding.location);
+               (sameDoubt || isSame(other.location, finding.location));
       }))
     return;
   for (auto [size, value] :

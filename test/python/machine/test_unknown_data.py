@@ -157,3 +157,34 @@ def count_from_a_float(x: In[f32, 1], y: InOut[f32, 1]):
 
 def test_roles_agree_on_a_count_that_they_derive_differently():
     expect_clean(cake.check(count_from_a_float))
+
+
+@cake.kernel(warps=1, grid=1)
+def search(table: In[f32, 64], x: In[f32, 32], y: Out[f32, 32]):
+    low = i32(0)
+    for step in c.unroll(6):
+        middle = low + (32 >> step)
+        low = c.where(table[middle] < x[c.lane_id()], middle, low)
+    y[c.lane_id()] = table[low]
+
+
+def test_ranges_follow_a_search_of_fixed_steps():
+    expect_clean(cake.check(search))
+
+
+@cake.kernel(warps=1, grid=1)
+def insert(x: In[f32, 32], y: Out[f32, 32]):
+    best, me = c.smem(f32, 4, 32), c.lane_id()
+    for row in c.unroll(4):
+        best[row, me] = 0.0
+    row = i32(3)
+    while row > 0 and x[me] > best[row - 1, me]:
+        best[row, me] = best[row - 1, me]
+        row -= 1
+    best[row, me] = x[me]
+    y[me] = best[0, me]
+
+
+def test_a_store_to_an_unknown_place_is_undecided_once():
+    report = cake.check(insert)
+    assert (report.verdict, [f.resource for f in report.findings]) == ("undecided", ["best"])
