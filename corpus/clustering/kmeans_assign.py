@@ -1,8 +1,8 @@
 """The nearest centroid of each point, without ever storing the distances.
 
 Each math warpgroup keeps its points in registers while all the centroids stream past it through
-shared memory. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids. While one warpgroup
-searches its products, the others keep the tensor cores busy.
+shared memory. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids. The warpgroups take
+turns at the tensor cores, so that one searches its products while another multiplies.
 
 The search is what limits the kernel, so it is two instructions an element where a running argmin
 takes three: a thread finds only the least distance of each span of centroids, keeps a copy of the
@@ -15,6 +15,7 @@ import cake
 from cake.lang import (
     In,
     Out,
+    Turns,
     align,
     bf16,
     cdiv,
@@ -43,13 +44,16 @@ from cake.lang import (
     where,
 )
 
+TEAMS = 3
+POINTS = 64 * TEAMS
 
-def point_tiles(x, points, cluster):
+
+def point_tiles(x, cluster):
     """Yields (batch, first point). The CTAs of a cluster stay in one batch, and in step."""
-    per_batch = cdiv(x.shape[1], points * cluster)
+    per_batch = cdiv(x.shape[1], POINTS * cluster)
     batch, tile = divmod(cta_id() // cluster, per_batch)
     while batch < x.shape[0]:
-        yield batch, (tile * cluster + cluster_rank()) * points
+        yield batch, (tile * cluster + cluster_rank()) * POINTS
         skipped, tile = divmod(tile + grid_size() // cluster, per_batch)
         batch += skipped
 
@@ -69,29 +73,25 @@ def kmeans_assign(
     *,
     D: int = 128,
     dtype=bf16,
-    teams: int = 3,
-    rows: int = 64,
     tile: int = 128,
-    width: int = 128,
-    span: int = 64,
+    span: int = 32,
     stages: int = 4,
     cluster: int = 2,
-    early: int = 0,
 ):
     B, N, _ = x.shape
     K = c.shape[1]
-    points = teams * rows
-    grid(minimum(resident_ctas(), B * cdiv(N, points * cluster) * cluster))
+    grid(minimum(resident_ctas(), B * cdiv(N, POINTS * cluster) * cluster))
 
-    x_tile = smem(dtype, points, D, swizzle=128, stages=1)
+    x_tile = smem(dtype, POINTS, D, swizzle=128, stages=1)
     c_tiles = smem(dtype, tile, D, swizzle=128, stages=stages)
     norm_tiles = smem(f32, tile, stages=stages)
-    new_points = pipeline(1, producer="load", consumer="math")
+    points = pipeline(1, producer="load", consumer="math")
     centroids = pipeline(stages, producer="load", consumer=party("math", source="cluster"))
+    turns = Turns("math", TEAMS)
 
-    with role("load", warps=1, registers=24 if teams == 4 else 32):
-        for batch, first in point_tiles(x, points, cluster):
-            slot = new_points.acquire()
+    with role("load", warps=1, registers=32):
+        for batch, first in point_tiles(x, cluster):
+            slot = points.acquire()
             tma_load(x_tile[slot], x, at=(batch, first, 0), signal=slot, cache="evict_first")
             slot.commit()
             for k in range(0, K, tile):
@@ -105,40 +105,33 @@ def kmeans_assign(
                 slot.commit()
         centroids.drain()
 
-    budget = {2: 232, 3: 160, 4: 112}[teams]
-    with role("math", warps=4, instances=teams, registers=budget) as me:
-        for batch, first in point_tiles(x, points, cluster):
-            slot = new_points.wait()
-            mine = ldmatrix(x_tile[slot].rows(rows * me.index, rows))
+    with role("math", warps=4, instances=TEAMS, registers=160) as me:
+        turns.begin(me)
+        for batch, first in point_tiles(x, cluster):
+            slot = points.wait()
+            mine = ldmatrix(x_tile[slot].rows(64 * me.index, 64))
             slot.release()
 
-            kept = fragment(inf, f32, rows, span)
-            best = kept.min(axis=1, partial=True)
-            start = fragment(0, i32, rows, span).min(axis=1, partial=True)
+            kept = fragment(inf, f32, 64, span)
+            best = fragment(inf, f32, 64, 1, partial=True)
+            start = fragment(0, i32, 64, 1, partial=True)
             for k in range(0, K, tile):
                 slot = centroids.wait()
-                for left in unroll(0, tile, width):
-                    product = wgmma(mine, c_tiles[slot].rows(left, width).T)
-                    if early:
-                        norm = load_fragment(norm_tiles[slot][left : left + width], 1, width)
-                    dots = product.wait()
-                    if early and left + width == tile:
-                        slot.release()
-                    for column in unroll(0, width, span):
-                        if early:
-                            norm_part = norm[:, column : column + span]
-                        else:
-                            at = left + column
-                            norm_part = load_fragment(norm_tiles[slot][at : at + span], 1, span)
-                            if at + span == tile:
-                                slot.release()
-                        part = fma(dots[:, column : column + span], -2.0, norm_part)
-                        least = part.min(axis=1, partial=True)
-                        better = least < best
-                        kept = where(better, part, kept)
-                        best = where(better, least, best)
-                        start = where(better, k + left + column, start)
+                turns.take(me)
+                product = wgmma(mine, c_tiles[slot].T)
+                turns.hand_on(me)
+                norm = load_fragment(norm_tiles[slot], 1, tile)
+                dots = product.wait()
+                slot.release()
+                for left in unroll(0, tile, span):
+                    distances = fma(dots[:, left : left + span], -2.0, norm[:, left : left + span])
+                    least = distances.min(axis=1, partial=True)
+                    better = least < best
+                    kept = where(better, distances, kept)
+                    best = where(better, least, best)
+                    start = where(better, k + left, start)
 
             position = where(kept == best, kept.column_index(), span).min(axis=1, partial=True)
             _, label = reduce(nearer, (best, start + position), axis=1)
-            store_fragment(labels, label, at=(batch, first + rows * me.index))
+            store_fragment(labels, label, at=(batch, first + 64 * me.index))
+        turns.end(me)

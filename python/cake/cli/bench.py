@@ -16,9 +16,9 @@ from cake.cli.options import Status
 from cake.cli.table import print_table
 from cake.compiler import Source
 from cake.errors import CompileError, UsageError
-from cake.harness import corpus, results
+from cake.harness import results
 from cake.harness.contract import format_entries, load_contract
-from cake.harness.kernel import Kernel, find_kernel
+from cake.harness.kernel import Kernel, corpus_kernels, find_kernel
 from cake.harness.prepare import find_contract, fresh_seed, make_instance
 from cake.harness.results import Row
 from cake.harness.run import find_gpu
@@ -154,10 +154,9 @@ def print_rows(rows: Sequence[Row]) -> None:
 
 
 def main(args: argparse.Namespace) -> Status:
-    specs = args.kernels or [workload.name for workload in corpus.workloads()]
-    if not specs:
-        raise UsageError(f"needs a KERNEL, as there is no corpus in {corpus.root()}")
-    kernels = [find_kernel(spec, args.target) for spec in specs]
+    kernels = [find_kernel(spec, args.target) for spec in args.kernels] or corpus_kernels(
+        args.target
+    )
     variants = plan_variants(kernels, args)
     if args.output is not None and args.output.exists():
         results.read(args.output)

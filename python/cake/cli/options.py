@@ -91,9 +91,11 @@ def add_target(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", help="the architecture, such as sm_90a (default: the kernel's)")
 
 
-def add_kernel(parser: argparse.ArgumentParser) -> None:
+def add_kernel(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     """Adds KERNEL, --target, --shape and --set."""
-    parser.add_argument("kernel", metavar="KERNEL", help=KERNEL_HELP)
+    parser.add_argument(
+        "kernel", metavar="KERNEL", nargs="?" if optional else None, help=KERNEL_HELP
+    )
     add_target(parser)
     parser.add_argument(
         "--shape",

@@ -11,7 +11,7 @@ from cake.compiler import Source
 from cake.errors import CakeError, CompileError, DeviceError, UsageError
 from cake.harness import run
 from cake.harness.contract import format_entries, load_contract
-from cake.harness.kernel import Kernel
+from cake.harness.kernel import Kernel, corpus_kernels
 from cake.harness.prepare import Build, build_all, find_contract, fresh_seed, make_instance
 from cake.harness.problem import Instance
 from cake.harness.run import Outcome
@@ -19,7 +19,8 @@ from cake.harness.worker import KernelFailure, Worker, progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_kernel(parser)
+    add_kernel(parser, optional=True)
+    parser.add_argument("--all", action="store_true", help="run every kernel of the corpus")
     parser.add_argument("--on", choices=("sim", "gpu"), help="where to run")
     parser.add_argument(
         "--cases",
@@ -133,52 +134,71 @@ def to_json(trial: Trial, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def main(args: argparse.Namespace) -> Status:
-    kernel = kernel_of(args)
+def run_kernel(
+    args: argparse.Namespace, kernel: Kernel, worker: Worker
+) -> tuple[Status, dict[str, Any]]:
+    """Runs the trials of one kernel, and returns their report."""
     contract_path = find_contract(kernel, args.contract)
     outcomes: list[Outcome] = []
     shown: set[str] = set()
-    with Worker(args.timeout) as worker:
-        gpu = choose_gpu(args, kernel, worker)
-        trials = plan_trials(args, kernel, contract_path, gpu is not None)
-        builds: dict[Source, Build | CakeError] = {}
-        if gpu:
-            progress(f"compiling {kernel.name}")
-            sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
-            builds = build_all(sources, args.watchdog)
-        where = f"on the GPU ({gpu})" if gpu else "in the simulator"
-        seed = trials[0].instance.seed
-        progress(f"running {kernel.name} {where}, with seed {seed}")
-        for trial in trials:
-            build = builds.get(trial.source) if isinstance(trial.source, Source) else None
-            outcomes.append(outcome := run_trial(trial, build, args.compare, worker))
-            for text in map(str, outcome.findings):
-                if text not in shown:
-                    print(text, file=sys.stderr)
-                    shown.add(text)
-            label = f"{kernel.name} {format_entries(trial.instance.shape)}"
-            label += f" ({trial.name})" if args.cases else ""
-            lines = [f"{label} {where}: {describe(outcome)}", *outcome.faults]
-            print("\n  ".join(lines), file=sys.stderr if args.json else sys.stdout, flush=True)
+    gpu = choose_gpu(args, kernel, worker)
+    trials = plan_trials(args, kernel, contract_path, gpu is not None)
+    builds: dict[Source, Build | CakeError] = {}
+    if gpu:
+        progress(f"compiling {kernel.name}")
+        sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
+        builds = build_all(sources, args.watchdog)
+    where = f"on the GPU ({gpu})" if gpu else "in the simulator"
+    seed = trials[0].instance.seed
+    progress(f"running {kernel.name} {where}, with seed {seed}")
+    for trial in trials:
+        build = builds.get(trial.source) if isinstance(trial.source, Source) else None
+        outcomes.append(outcome := run_trial(trial, build, args.compare, worker))
+        for text in map(str, outcome.findings):
+            if text not in shown:
+                print(text, file=sys.stderr)
+                shown.add(text)
+        label = f"{kernel.name} {format_entries(trial.instance.shape)}"
+        label += f" ({trial.name})" if args.cases else ""
+        lines = [f"{label} {where}: {describe(outcome)}", *outcome.faults]
+        print("\n  ".join(lines), file=sys.stderr if args.json else sys.stdout, flush=True)
 
     cases = [to_json(*pair) for pair in zip(trials, outcomes, strict=True)]
     right = sum(case["correct"] for case in cases)
-    if args.json:
-        print_json(
-            {
-                "kernel": kernel.name,
-                "correct": right == len(cases),
-                "on": "gpu" if gpu else "sim",
-                "device": gpu,
-                "shape": trials[0].instance.shape,
-                "seed": seed,
-                "faults": [fault for case in cases for fault in case["faults"]],
-                "findings": [finding for case in cases for finding in case["findings"]],
-                "cases": cases,
-            }
-        )
-    elif args.cases:
-        print(f"{right} of {len(cases)} cases are correct")
+    report = {
+        "kernel": kernel.name,
+        "correct": right == len(cases),
+        "on": "gpu" if gpu else "sim",
+        "device": gpu,
+        "shape": trials[0].instance.shape,
+        "seed": seed,
+        "faults": [fault for case in cases for fault in case["faults"]],
+        "findings": [finding for case in cases for finding in case["findings"]],
+        "cases": cases,
+    }
     if any(outcome.at_fault for outcome in outcomes):
-        return Status.FAULT
-    return Status.OK if right == len(cases) else Status.UNDECIDED
+        return Status.FAULT, report
+    return Status.OK if report["correct"] else Status.UNDECIDED, report
+
+
+def choose_kernels(args: argparse.Namespace) -> list[Kernel]:
+    if args.all == (args.kernel is not None):
+        raise UsageError("needs either a KERNEL or --all")
+    if not args.all:
+        return [kernel_of(args)]
+    if args.shape or args.settings or args.contract:
+        raise UsageError("--shape, --set and --contract need a KERNEL, and cannot go with --all")
+    return corpus_kernels(args.target)
+
+
+def main(args: argparse.Namespace) -> Status:
+    kernels = choose_kernels(args)
+    with Worker(args.timeout) as worker:
+        results = [run_kernel(args, kernel, worker) for kernel in kernels]
+    statuses, reports = zip(*results, strict=True)
+    if args.json:
+        print_json(reports if args.all else reports[0])
+    elif args.cases or args.all:
+        cases = [case["correct"] for report in reports for case in report["cases"]]
+        print(f"{sum(cases)} of {len(cases)} cases are correct")
+    return Status.FAULT if Status.FAULT in statuses else max(statuses)

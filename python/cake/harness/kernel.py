@@ -139,3 +139,10 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
     close = difflib.get_close_matches(file, workloads, n=1)
     advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
     raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file; {advice}")
+
+
+def corpus_kernels(target: str | None = None) -> list[Kernel]:
+    """One kernel for each workload of the corpus."""
+    if not (workloads := corpus.workloads()):
+        raise UsageError(f"needs a KERNEL, as there is no corpus in {corpus.root()}")
+    return [find_kernel(workload.name, target) for workload in workloads]
