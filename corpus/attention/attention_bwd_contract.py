@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from attention_oracle import causal_mask, offsets, scaled, weigh
+from attention_oracle import causal_mask, packed, scaled, weigh
 
 from cake.harness import Baseline, Case, Contract, Input, Output, Scalar, Tolerance
 
@@ -65,17 +65,6 @@ def cudnn(q, k, v, o, do, lse, scale, causal, B1):
 
     views = [t.unflatten(0, (B1 - 1, -1)).transpose(1, 2) for t in (do, q, k, v, o)]
     return {"BSHD": configuration(*views), "BHSD": configuration(*(t.contiguous() for t in views))}
-
-
-def packed(name, queries, keys=None, inputs=None, **shape):
-    """The case `name`, full and causal."""
-    keys = keys or queries
-    shape |= {"Tq": sum(queries), "Tk": sum(keys), "B1": len(queries) + 1}
-    inputs = {"q_offsets": offsets(*queries), "k_offsets": offsets(*keys), **(inputs or {})}
-    return [
-        Case(name, {**shape, "causal": 0}, inputs),
-        Case(f"{name}, causal", {**shape, "causal": 1}, inputs),
-    ]
 
 
 # As in the forward pass, the operands of the second products are rounded to bf16. A query with one

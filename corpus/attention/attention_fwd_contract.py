@@ -2,7 +2,15 @@
 
 from itertools import pairwise
 
-from attention_oracle import LSE_TOLERANCE, OUTPUT_TOLERANCE, attend, causal_mask, offsets, scaled
+from attention_oracle import (
+    LSE_TOLERANCE,
+    OUTPUT_TOLERANCE,
+    attend,
+    causal_mask,
+    offsets,
+    packed,
+    scaled,
+)
 
 from cake.harness import Baseline, Case, Contract, Input, Output, Scalar
 
@@ -34,17 +42,6 @@ def cudnn(q, k, v, scale, causal, B1):
 
     views = [t.unflatten(0, (B1 - 1, -1)).transpose(1, 2) for t in (q, k, v)]
     return {"BSHD": configuration(views), "BHSD": configuration([t.contiguous() for t in views])}
-
-
-def packed(name, queries, keys=None, inputs=None, **shape):
-    """The case `name`, full and causal."""
-    keys = keys or queries
-    shape |= {"Tq": sum(queries), "Tk": sum(keys), "B1": len(queries) + 1}
-    inputs = {"q_offsets": offsets(*queries), "k_offsets": offsets(*keys), **(inputs or {})}
-    return [
-        Case(name, {**shape, "causal": 0}, inputs),
-        Case(f"{name}, causal", {**shape, "causal": 1}, inputs),
-    ]
 
 
 def rising_keys(random, Tk, G, D):

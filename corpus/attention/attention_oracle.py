@@ -47,6 +47,17 @@ def offsets(*lengths):
     return lambda: [sum(lengths[:b]) for b in range(len(lengths) + 1)]
 
 
+def packed(name, queries, keys=None, inputs=None, **shape):
+    """The case `name`, full and causal."""
+    keys = keys or queries
+    shape |= {"Tq": sum(queries), "Tk": sum(keys), "B1": len(queries) + 1}
+    inputs = {"q_offsets": offsets(*queries), "k_offsets": offsets(*keys), **(inputs or {})}
+    return [
+        Case(name, {**shape, "causal": 0}, inputs),
+        Case(f"{name}, causal", {**shape, "causal": 1}, inputs),
+    ]
+
+
 def shuffled_pages(random, B, W, P):
     """Every sequence has pages of its own, scattered over the cache."""
     return random.uniform((P,)).argsort()[: B * W].reshape(B, W)
