@@ -277,10 +277,14 @@ std::vector<Case> Picker::pickMissing(const Seen &seen) {
       if (seen.hasSide(site, index, side))
         continue;
       Term goal = model.forks[index].reach(terms, side);
-      if (terms.dependsOn(goal, setOf(Source::Cursor)) || isDead(index, side) ||
+      if (terms.dependsOn(goal, setOf(Source::Cursor)) ||
+          (&asked != &model && isDead(index, side)) ||
           llvm::any_of(points, [&](const Point &point) {
             return domain.evaluate(goal, point) != 0;
           }))
+        continue;
+      if (!domain.solve(terms.all({goal, model.assumed}), /*likely=*/true)
+               .point)
         continue;
       Term decides = terms.all({goal, model.forks[index].matters});
       if (domain.solve(terms.all({decides, model.assumed}), /*likely=*/true)

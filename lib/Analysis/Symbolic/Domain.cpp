@@ -345,8 +345,14 @@ bool Domain::isImpossible(Term goal) {
   if (auto found = hints.find(goal); found != hints.end())
     return !found->second;
   Point hint;
-  bool refuted =
-      hints.size() < kMaxProofs && refute(terms, withFacts(goal), &hint);
+  bool refuted = false;
+  if (hints.size() < kMaxProofs) {
+    Term condition = withFacts(goal);
+    if (std::optional<Point> point = glance(terms, withLimits(goal)))
+      hint = std::move(*point);
+    else
+      refuted = refute(terms, condition, &hint);
+  }
   hints[goal] = refuted ? std::nullopt : std::optional(std::move(hint));
   return refuted;
 }

@@ -25,6 +25,10 @@ static constexpr unsigned kMaxSplits = 96;
 /// Rounding one unknown after another can go on for ever along a thin strip.
 static constexpr unsigned kMaxRoundings = 12;
 
+/// Larger numbers slow the simplex down, and seldom matter. A bound that has
+/// one is held back until a sample breaks it.
+static constexpr int64_t kMaxEagerNumber = 1 << 12;
+
 namespace {
 class Prover {
 public:
@@ -43,13 +47,15 @@ private:
   void compareProducts(Term a, Term b);
 
   Row rowOf(Term term) const;
+  void addBound(Row row);
   void assertHolds(Term condition);
   bool holds(Term condition, ArrayRef<Fraction> sample) const;
   bool isEmpty(unsigned roundings);
   bool isEmptyWith(llvm::function_ref<void()> narrow, unsigned roundings);
 
   Terms &terms;
-  std::vector<Term> facts, atoms, products, disjunctions;
+  std::vector<Row> heldBack;
+  std::vector<Term> facts, planes, atoms, products, disjunctions;
   llvm::DenseSet<Term> visited;
   llvm::DenseMap<Term, unsigned> columns;
   std::optional<Simplex> simplex;
@@ -119,9 +125,10 @@ void Prover::defineProduct(Term atom) {
         continue;
       Term plane = terms.offset(
           terms.add(terms.scale(y, edgeX), terms.scale(x, edgeY)), -corner);
-      require((edgeX == xs.min) == (edgeY == ys.min)
-                  ? terms.lessEqual(plane, atom)
-                  : terms.lessEqual(atom, plane));
+      planes.push_back((edgeX == xs.min) == (edgeY == ys.min)
+                           ? terms.subtract(atom, plane)
+                           : terms.subtract(plane, atom));
+      visit(planes.back());
     }
   }
   for (Term other : products)
@@ -189,6 +196,26 @@ Prover::Row Prover::rowOf(Term term) const {
   return row;
 }
 
+void Prover::addBound(Row row) {
+  if (llvm::any_of(row, [](const DynamicAPInt &number) {
+        return abs(number) > kMaxEagerNumber;
+      }))
+    heldBack.push_back(std::move(row));
+  else if (!simplex->isEmpty())
+    simplex->addInequality(row);
+}
+
+static bool isMet(ArrayRef<DynamicAPInt> row, ArrayRef<Fraction> sample) {
+  DynamicAPInt total = row.back(), scale(1);
+  for (auto [by, value] : llvm::zip(row, sample)) {
+    if (by == 0 || value.num == 0)
+      continue;
+    total = total * value.den + by * value.num * scale;
+    scale *= value.den;
+  }
+  return total >= 0;
+}
+
 void Prover::assertHolds(Term condition) {
   const Node &node = terms[condition];
   if (simplex->isEmpty() || condition == Terms::kTrue)
@@ -210,13 +237,7 @@ bool Prover::holds(Term condition, ArrayRef<Fraction> sample) const {
   if (node.kind != Kind::NonNegative)
     return node.kind == Kind::All ? llvm::all_of(node.operands, each)
                                   : llvm::any_of(node.operands, each);
-  const Node &sum = terms[node.operands.front()];
-  if (sum.kind != Kind::Sum)
-    return sample[columns.at(node.operands.front())].num >= 0;
-  Fraction total(sum.constant, 1);
-  for (auto [atom, by] : llvm::zip(sum.operands, sum.coefficients))
-    total += sample[columns.at(atom)] * Fraction(by, 1);
-  return total.num >= 0;
+  return isMet(rowOf(node.operands.front()), sample);
 }
 
 bool Prover::isEmptyWith(llvm::function_ref<void()> narrow,
@@ -231,6 +252,13 @@ bool Prover::isEmptyWith(llvm::function_ref<void()> narrow,
 
 bool Prover::isEmpty(unsigned roundings) {
   std::optional<SmallVector<Fraction, 8>> sample = simplex->getRationalSample();
+  for (size_t i = 0; sample && i < heldBack.size();) {
+    if (isMet(heldBack[i++], *sample))
+      continue;
+    simplex->addInequality(heldBack[i - 1]);
+    sample = simplex->getRationalSample();
+    i = 0;
+  }
   if (!sample)
     return true;
   lastSample = *sample;
@@ -278,9 +306,11 @@ bool Prover::refute(Term condition, Point *hint) {
       Row row(atoms.size() + 1);
       row[column] = sign;
       row.back() = DynamicAPInt(-sign * bound);
-      simplex->addInequality(row);
+      addBound(std::move(row));
     }
   }
+  for (Term plane : planes)
+    addBound(rowOf(plane));
   for (Term fact : facts)
     assertHolds(fact);
   if (isEmpty(0))

@@ -18,6 +18,7 @@ using Kind = Node::Kind;
 using Wishes = std::vector<int64_t>;
 
 static constexpr unsigned kClimbEvaluations = 1500;
+static constexpr unsigned kGlanceEvaluations = 60;
 static constexpr unsigned kRandomStarts = 4;
 /// Shrinking tries this many values in turn, since a remainder can make a
 /// condition hold at some and not at those between.
@@ -65,7 +66,8 @@ public:
       : terms(terms), condition(condition), evaluator(terms, condition),
         variables(evaluator.getVariables()) {}
 
-  std::optional<Point> climb(Wishes wishes);
+  std::optional<Point> climb(Wishes wishes,
+                             unsigned budget = kClimbEvaluations);
   std::optional<Point> search();
   Point shrink(Wishes wishes);
   ArrayRef<Term> getVariables() const { return variables; }
@@ -155,13 +157,13 @@ bool Searcher::improve(Wishes &wishes, size_t index, double &distance) {
   return distance < before;
 }
 
-std::optional<Point> Searcher::climb(Wishes wishes) {
+std::optional<Point> Searcher::climb(Wishes wishes, unsigned budget) {
   evaluations = 0;
   double distance = measure(wishes);
   for (bool moved = true; moved && distance > 0;) {
     moved = false;
     for (size_t i = wishes.size(); i-- > 0;)
-      while (distance > 0 && evaluations < kClimbEvaluations &&
+      while (distance > 0 && evaluations < budget &&
              improve(wishes, i, distance))
         moved = true;
   }
@@ -253,6 +255,17 @@ std::optional<Point> cake::analysis::climb(const Terms &terms, Term condition,
   if (point)
     point->insert(start.begin(), start.end());
   return point;
+}
+
+std::optional<Point> cake::analysis::glance(const Terms &terms,
+                                            Term condition) {
+  Searcher searcher(terms, condition);
+  for (int64_t wish : {kHuge, -kHuge}) {
+    Wishes start(searcher.getVariables().size(), wish);
+    if (std::optional<Point> point = searcher.climb(start, kGlanceEvaluations))
+      return point;
+  }
+  return std::nullopt;
 }
 
 std::optional<Point> cake::analysis::search(const Terms &terms,

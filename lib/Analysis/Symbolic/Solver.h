@@ -43,6 +43,10 @@ bool refute(Terms &terms, Term condition, Point *hint = nullptr);
 std::optional<Point> climb(const Terms &terms, Term condition,
                            const Point &start);
 
+/// Spends a little on looking for one, which is quicker than a proof that
+/// fails.
+std::optional<Point> glance(const Terms &terms, Term condition);
+
 /// Looks for one from the corners of the domain.
 std::optional<Point> search(const Terms &terms, Term condition);
 
