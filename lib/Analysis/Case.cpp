@@ -113,10 +113,19 @@ std::optional<Outcome> analysis::runCase(const machine::Code &code,
       llvm::expectedToOptional(makeLaunch(kernel, chosen));
   if (!launch)
     return std::nullopt;
+  bool isPrefix = chosen.prefix != 0 && chosen.prefix < budget;
+  if (isPrefix)
+    budget = chosen.prefix;
   Outcome outcome;
   outcome.result = machine::run(
       code, *launch,
       makeOptionsFor(chosen, budget, machine::getArgumentInfluence(code)));
+  if (isPrefix && outcome.result.exhausted) {
+    outcome.result.exhausted = false;
+    llvm::erase_if(outcome.result.findings, [](const Finding &finding) {
+      return finding.rule == Rule::Undecided;
+    });
+  }
   outcome.record = {kernel.name,
                     chosen.purpose,
                     getShape(kernel.signature, chosen),

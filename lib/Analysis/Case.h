@@ -26,6 +26,9 @@ struct Case {
   std::vector<int64_t> pattern;
   uint64_t seed = 0;
 
+  /// A case that no verdict depends on may be cut short after so many steps.
+  uint64_t prefix = 0;
+
   std::string purpose;
   /// An estimate of the loop trips that all its clusters make together.
   double work = 0;

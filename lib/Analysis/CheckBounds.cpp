@@ -188,8 +188,11 @@ void BoundsChecker::conclude(Operation *op, Result result, Term subject,
   report.coverage.claim(
       {name.str(), claim.str(), getSourceLocation(op->getLoc())},
       result == Result::Proved);
-  if (result != Result::Open ||
-      !terms.dependsOn(subject, setOf(Source::Element, Source::Data)))
+  // Only large sizes let data with declared bounds overflow.
+  Sources sampled = name == "no-overflow"
+                        ? setOf(Source::Data)
+                        : setOf(Source::Element, Source::Data);
+  if (result != Result::Open || !terms.dependsOn(subject, sampled))
     return;
   Finding finding =
       begin(op, Rule::Undecided, "could not show for all data that " + claim);

@@ -49,6 +49,7 @@ public:
 
 private:
   SmallVector<Progression> getDomain(const Shape &fixed) const;
+  bool isLight(Skeleton &asked);
   std::unique_ptr<Skeleton> makeStandIn(Skeleton &asked);
   bool run(ArrayRef<Case> cases, Picker &picker);
   void confirm(const Case &standIn, Outcome &outcome, Picker &picker);
@@ -83,10 +84,30 @@ bool KernelChecker::isAsked(const Case &chosen) const {
   return true;
 }
 
+/// Whether the given shape is quick to run, even on the smallest device and
+/// with the longest loops that its data allows.
+bool KernelChecker::isLight(Skeleton &asked) {
+  Domain &domain = asked.domain;
+  Point longest;
+  for (Term term = 0; term < domain.terms.size(); ++term)
+    if (domain.terms[term].source == Source::Element)
+      longest[term] = kHuge;
+  if (std::max(asked.estimateWork({}), asked.estimateWork(longest)) >
+      kLightWork)
+    return false;
+  if (!asked.hasUncountedLoop())
+    return true;
+  Case probe = domain.toCase(
+      domain.solveFrom(asked.assumed, {}).value_or(Point()), Terms::kTrue);
+  probe.pattern = {kHuge};
+  std::optional<Outcome> outcome = runCase(code, probe, kLightSteps / 4);
+  return !outcome || !outcome->result.exhausted;
+}
+
 /// Where the given shape is too long to run, each of its sizes ranges over the
 /// smaller ones that leave the same remainders.
 std::unique_ptr<Skeleton> KernelChecker::makeStandIn(Skeleton &asked) {
-  if (shape.empty() || asked.estimateWork({}) <= kLightWork)
+  if (shape.empty() || isLight(asked))
     return nullptr;
   Skeleton free(op, code, getDomain({}));
   DenseMap<Term, int64_t> periods = free.findPeriods();

@@ -227,7 +227,7 @@ void Picker::judge(const Seen &seen, bool exhaustive, Report &report) {
         continue;
       report.coverage.claim({"dead-side", "never: " + what, site.location},
                             dead);
-      if (!dead && site.influence.synchronisation)
+      if (!dead && site.influence.synchronisation && model.forks[index].chooses)
         (isControl ? branches : comparisons)
             .push_back(doubt(
                 site.location,

@@ -17,6 +17,8 @@ namespace cake::analysis {
 constexpr double kLightWork = 64;
 /// The most trips of a case that only an address asks for, or a guess.
 constexpr double kHeavyWork = 2048;
+/// About as many warp instructions as that takes.
+constexpr uint64_t kLightSteps = 300'000;
 /// The device on which a given shape is run.
 constexpr unsigned kUsualMultiprocessors = 132;
 

@@ -110,6 +110,10 @@ static Skeleton::Fork readFork(Operation *op, machine::Site::Kind kind,
   else
     condition = terms.equal(reader.termOf(op->getResult(0)), Terms::kFalse);
   Skeleton::Fork fork{path, condition, std::nullopt};
+  // A loop's first test only says whether it makes no trip.
+  fork.chooses = op->getNumRegions() != 0 ||
+                 (isa<arith::CmpIOp>(op) &&
+                  !llvm::all_of(op->getUsers(), llvm::IsaPred<scf::WhileOp>));
   if (!isa<arith::CmpIOp>(op) || isa<VectorType>(op->getResult(0).getType()))
     return fork;
   for (Value flag = op->getResult(0); flag.hasOneUse();) {
@@ -209,6 +213,16 @@ DenseMap<Term, int64_t> Skeleton::findPeriods() const {
   return periods;
 }
 
+static bool isUncounted(const Terms &terms, const Skeleton::Loop &loop) {
+  return (loop.influence.synchronisation || loop.influence.addresses) &&
+         terms.dependsOn(loop.trips, kOpaque);
+}
+
+bool Skeleton::hasUncountedLoop() const {
+  return llvm::any_of(
+      loops, [&](const Loop &loop) { return isUncounted(domain.terms, loop); });
+}
+
 double Skeleton::estimateWork(const Point &point) const {
   SmallVector<Term> counts;
   for (const Loop &loop : loops)
@@ -223,5 +237,14 @@ double Skeleton::estimateWork(const Point &point) const {
         static_cast<double>(std::max<int64_t>(values[loop.trips], 1)));
     most = std::max(most, totals.back());
   }
+  if (!hasUncountedLoop())
+    return most;
+  // A persistent grid shares out the CTAs that a larger device would launch.
+  Point roomy = point;
+  roomy[domain.multiprocessors] = kHuge;
+  for (Term count : domain.grid)
+    if (domain.evaluate(count, roomy) < kMaxMultiprocessors / 2)
+      most *= static_cast<double>(domain.evaluate(count, roomy)) /
+              static_cast<double>(domain.evaluate(count, point));
   return most;
 }

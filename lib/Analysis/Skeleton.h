@@ -28,6 +28,8 @@ struct Skeleton {
     std::optional<unsigned> loop;
     /// When the conditions that it is combined with let it decide.
     Term matters = Terms::kTrue;
+    /// Whether its sides are alternatives, unlike those of a minimum.
+    bool chooses = true;
 
     Term reach(Terms &terms, bool side) const {
       return terms.all({path, side ? condition : terms.negate(condition)});
@@ -39,6 +41,8 @@ struct Skeleton {
 
   /// After how many of its own units each variable repeats its remainders.
   llvm::DenseMap<Term, int64_t> findPeriods() const;
+  /// Whether some loop that steers has a trip count that is not followed.
+  bool hasUncountedLoop() const;
   /// About how many loop trips one thread makes at `point`.
   double estimateWork(const Point &point) const;
 

@@ -220,10 +220,13 @@ std::vector<Case> Picker::pickFirst() {
       for (bool side : {true, false})
         addConsequences(index, side);
   addUnequalPeers();
-  if (&asked != &model && !picked.empty())
-    if (std::optional<Case> given = atGivenShape(picked.front());
-        given && given->work <= 2 * kLightWork)
+  if (&asked != &model && !picked.empty()) {
+    std::optional<Case> given = atGivenShape(picked.front());
+    if (given && given->work <= 2 * kLightWork) {
+      given->prefix = kLightSteps;
       add(given);
+    }
+  }
   return take();
 }
 

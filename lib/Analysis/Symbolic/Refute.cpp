@@ -29,6 +29,10 @@ static constexpr unsigned kMaxRoundings = 12;
 /// one is held back until a sample breaks it.
 static constexpr int64_t kMaxEagerNumber = 1 << 12;
 
+/// Past this the simplex leaves machine words behind, and is not worth its
+/// time.
+static constexpr int64_t kMaxSampleNumber = int64_t{1} << 44;
+
 namespace {
 class Prover {
 public:
@@ -262,7 +266,10 @@ bool Prover::isEmpty(unsigned roundings) {
   if (!sample)
     return true;
   lastSample = *sample;
-  if (++splits > kMaxSplits)
+  if (++splits > kMaxSplits || llvm::any_of(*sample, [](const Fraction &value) {
+        return abs(value.num) > kMaxSampleNumber ||
+               value.den > kMaxSampleNumber;
+      }))
     return false;
   auto broken = llvm::find_if(
       disjunctions, [&](Term cases) { return !holds(cases, *sample); });
