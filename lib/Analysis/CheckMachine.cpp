@@ -46,6 +46,7 @@ public:
         budget(budget), report(report) {}
 
   void check();
+  bool usedStandIns() const { return hasStandIns; }
 
 private:
   SmallVector<Progression> getDomain(const Shape &fixed) const;
@@ -66,7 +67,7 @@ private:
 
   Seen seen;
   std::vector<std::pair<Case, Outcome>> confirmations;
-  bool ranAny = false, ranWhole = false;
+  bool hasStandIns = false, ranAny = false, ranWhole = false;
 };
 } // namespace
 
@@ -229,6 +230,7 @@ void KernelChecker::check() {
   if (asked.domain.isImpossible(asked.assumed))
     return reportNoLaunch(asked);
   std::unique_ptr<Skeleton> standIn = makeStandIn(asked);
+  hasStandIns = standIn != nullptr;
   Picker picker(code, standIn ? *standIn : asked, asked);
   ArrayRef<machine::Site> sites = machine::getSites(code);
   seen.sites.resize(sites.size());
@@ -269,6 +271,26 @@ void KernelChecker::check() {
     picker.judge(seen, isConcrete && !followsDevice, report);
 }
 
+/// Stand-ins leave the picker little room. What they cannot decide, a pass over
+/// the whole domain does.
+static void checkKernel(hw::KernelOp op, const machine::Code &code,
+                        const Shape &shape, uint64_t budget, Report &report) {
+  Report whole = report;
+  KernelChecker checker(op, code, shape, budget, report);
+  checker.check();
+  if (!checker.usedStandIns() || report.getVerdict() != Verdict::Undecided ||
+      whole.getVerdict() != Verdict::Pass)
+    return;
+  KernelChecker(op, code, Shape(), budget, whole).check();
+  if (whole.getVerdict() != Verdict::Pass)
+    return;
+  whole.coverage.assume(
+      {"stand-in-sizes",
+       "the cases of the whole domain stand for " + describe(shape),
+       getSourceLocation(op.getLoc())});
+  report = std::move(whole);
+}
+
 llvm::Error analysis::checkMachine(ModuleOp derived,
                                    const CheckOptions &options,
                                    Report &report) {
@@ -285,7 +307,7 @@ llvm::Error analysis::checkMachine(ModuleOp derived,
     const machine::Code &code = *codes.back();
     for (const Shape &shape :
          entries.getShapes(machine::getKernel(code), options.shape))
-      KernelChecker(op, code, shape, options.budget, report).check();
+      checkKernel(op, code, shape, options.budget, report);
   }
   for (unsigned index = 0; index < entries.programs.size(); ++index)
     if (report.getVerdict() != Verdict::Fail)

@@ -89,9 +89,12 @@ Case Picker::finish(const Point &point, Term goal, const Twine &purpose,
   chosen.purpose = purpose.str();
   chosen.work = model.estimateWork(point);
   // Where given sizes alone make the grid large, it is not this wish's doing.
-  if (extent == Extent::Whole &&
-      domain.evaluate(terms.product(domain.grid), {}) > kSmallGrid)
+  if (extent == Extent::Whole && domain.evaluate(terms.product(domain.grid), {}) > kSmallGrid)
     extent = Extent::Corners;
+  // What a large grid costs is not known if its loops are not counted.
+  if (extent == Extent::Whole && model.hasUncountedLoop() &&
+      domain.evaluate(terms.product(domain.grid), point) > kSmallGrid)
+    extent = Extent::Witness;
   widen(chosen, domain, point, extent);
   return chosen;
 }
@@ -140,7 +143,11 @@ void Picker::addGoal(Term goal, const Twine &purpose, bool needed,
   if (!needed && work > kHeavyWork)
     return;
   points.push_back(*point);
-  add(finish(*point, goal, purpose, extent));
+  Case chosen = finish(*point, goal, purpose, extent);
+  // The estimate of work knows nothing of loops that are not counted.
+  if (!needed && model.hasUncountedLoop())
+    chosen.prefix = kLightSteps;
+  add(std::move(chosen));
 }
 
 std::optional<Case> Picker::near(ArrayRef<int64_t> sizes, unsigned devices,
