@@ -56,6 +56,7 @@ private:
   void confirm(const Case &standIn, Outcome &outcome, Picker &picker);
   void record(const Case &chosen, Outcome &outcome);
   bool isAsked(const Case &chosen) const;
+  bool runEmptyGrid(Skeleton &asked);
   void reportNoLaunch(Skeleton &asked);
 
   hw::KernelOp op;
@@ -225,10 +226,35 @@ void KernelChecker::reportNoLaunch(Skeleton &asked) {
   report.add(std::move(finding));
 }
 
+/// The skeleton speaks of threads, and so of no launch without any. Such a
+/// launch does nothing, which is right only if its outputs are empty.
+bool KernelChecker::runEmptyGrid(Skeleton &asked) {
+  Case least = asked.domain.toCase({}, Terms::kTrue);
+  least.clusters.clear();
+  least.purpose = "an empty grid";
+  auto launch = llvm::expectedToOptional(makeLaunch(kernel, least));
+  if (!launch || !llvm::is_contained(launch->grid, 0U) ||
+      asked.domain.evaluate(asked.assumed, {}) == 0)
+    return false;
+  std::optional<Outcome> outcome = runCase(code, least, budget);
+  if (outcome)
+    record(least, *outcome);
+  report.coverage.bounded |= !llvm::all_of(asked.domain.progressions,
+                                           std::mem_fn(&Progression::isSingle));
+  return true;
+}
+
 void KernelChecker::check() {
+  size_t reported = report.findings.size();
   Skeleton asked(op, code, getDomain(shape));
-  if (asked.domain.isImpossible(asked.assumed))
-    return reportNoLaunch(asked);
+  bool ranEmpty = runEmptyGrid(asked);
+  if (asked.domain.isImpossible(asked.assumed)) {
+    if (!ranEmpty)
+      reportNoLaunch(asked);
+    return;
+  }
+  if (report.findings.size() > reported)
+    return;
   std::unique_ptr<Skeleton> standIn = makeStandIn(asked);
   hasStandIns = standIn != nullptr;
   Picker picker(code, standIn ? *standIn : asked, asked);

@@ -40,7 +40,10 @@ bool Seen::hasSide(const machine::Site &site, unsigned index, bool side) const {
 Picker::Picker(const machine::Code &code, Skeleton &model, Skeleton &asked)
     : code(code), model(model), asked(asked), domain(model.domain),
       terms(domain.terms), sites(machine::getSites(code)),
-      stages(machine::getMaxStages(code)) {
+      stages(machine::getMaxStages(code)),
+      heavyWork(
+          std::max(kHeavyWork,
+                   3 * model.estimateWork({{domain.multiprocessors, kHuge}}))) {
   llvm::DenseMap<Term, int64_t> periods = model.findPeriods();
   for (auto [index, values] : llvm::enumerate(domain.progressions)) {
     std::optional<Term> variable = domain.getVariable(index);
@@ -74,7 +77,8 @@ static void widen(Case &chosen, Domain &domain, const Point &point,
   double affordable = extent == Extent::Whole && hasOutput ? kHeavyWork
                       : extent == Extent::Corners          ? kLightWork
                                                            : 2;
-  if (count == 1 || static_cast<double>(count) * chosen.work <= affordable) {
+  if (count == 1 || (extent != Extent::Witness && count == corners.size()) ||
+      static_cast<double>(count) * chosen.work <= affordable) {
     chosen.clusters.clear();
     chosen.work *= static_cast<double>(count);
   } else if (extent == Extent::Corners) {
@@ -89,7 +93,8 @@ Case Picker::finish(const Point &point, Term goal, const Twine &purpose,
   chosen.purpose = purpose.str();
   chosen.work = model.estimateWork(point);
   // Where given sizes alone make the grid large, it is not this wish's doing.
-  if (extent == Extent::Whole && domain.evaluate(terms.product(domain.grid), {}) > kSmallGrid)
+  if (extent == Extent::Whole &&
+      domain.evaluate(terms.product(domain.grid), {}) > kSmallGrid)
     extent = Extent::Corners;
   // What a large grid costs is not known if its loops are not counted.
   if (extent == Extent::Whole && model.hasUncountedLoop() &&
@@ -140,7 +145,7 @@ void Picker::addGoal(Term goal, const Twine &purpose, bool needed,
       point = larger;
     }
   }
-  if (!needed && work > kHeavyWork)
+  if (!needed && work > heavyWork)
     return;
   points.push_back(*point);
   Case chosen = finish(*point, goal, purpose, extent);
@@ -154,7 +159,7 @@ std::optional<Case> Picker::near(ArrayRef<int64_t> sizes, unsigned devices,
                                  const Twine &purpose) {
   std::optional<Point> point =
       domain.solveFrom(model.assumed, domain.pointAt(sizes, devices));
-  if (!point || model.estimateWork(*point) > kHeavyWork)
+  if (!point || model.estimateWork(*point) > heavyWork)
     return std::nullopt;
   return finish(*point, model.assumed, purpose, Extent::Corners);
 }

@@ -97,6 +97,8 @@ private:
   /// For each size, how much of it one tile takes; and the same for data.
   llvm::SmallVector<int64_t> tiles;
   int64_t dataTile = 1;
+  /// `kHeavyWork`, unless even the least sizes come near it.
+  double heavyWork;
 
   std::vector<Case> picked;
   size_t taken = 0;

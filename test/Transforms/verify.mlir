@@ -15,11 +15,11 @@
 // CHECK: cake.kernel @one_warp
 // CHECK-NOT: cake_hw
 
-// expected-error @+2 {{[unwritten-output]}}
-// expected-note @+1 {{help:}}
 cake.kernel @one_warp(%y: !cake.tensor<out [N] i32>) target "sm_90a" warps 1 {
   %n = cake.size "N"
   %lane = cake.lane
   %mask = arith.cmpi slt, %lane, %n : i32
+  // expected-error @+2 {{[unwritten-output]}}
+  // expected-note @+1 {{help:}}
   cake.store %lane, %y[%lane] if %mask : i32, !cake.tensor<out [N] i32>
 }

@@ -59,7 +59,9 @@ COMPARISONS = {
 def generate(seed, least):
     """A kernel's text, and for each N whether it reads outside its tensor."""
     rng = random.Random(seed)
-    n, lane, trip = np.meshgrid(np.arange(least, least + MOST), np.arange(32), np.arange(MOST), indexing="ij")
+    n, lane, trip = np.meshgrid(
+        np.arange(least, least + MOST), np.arange(32), np.arange(MOST), indexing="ij"
+    )
     step = rng.choice([1, 2, 3])
     values = {"%n": n, "%lane": lane, "%i": trip * step}
     lines = []

@@ -287,3 +287,24 @@ def test_a_gap_in_an_output_that_only_larger_sizes_have_is_found(grid, skipped, 
     (finding,) = cake.check(filling).findings
     assert finding.rule == "unwritten-output"
     assert least <= finding.shape["N"] <= least + 1
+
+
+def test_an_empty_grid_is_right_only_for_empty_outputs():
+    @cake.kernel(warps=1, grid=lambda N, slack: (N + slack) // 32)
+    def filling(y: Out[f32, "N"], *, slack=31):
+        i = c.cta_id() * 32 + c.lane_id()
+        c.store(y, 0.0, at=i, mask=i < c.size("N", min=0))
+
+    assert cake.check(filling).verdict == "pass"
+    assert cake.check(filling, shape={"N": 0}).verdict == "pass"
+    assert rules(cake.check(filling, shape={"N": 1}, slack=0)) == ["unwritten-output"]
+
+
+def test_a_kernel_that_is_long_at_its_least_sizes_still_runs_on_several_ctas():
+    @cake.kernel(warps=1, grid=lambda N: N)
+    def racing(x: In[f32, "N"], y: Out[i32, 32]):
+        for _ in range(5000):
+            c.sync_warp()
+        y[c.lane_id()] = c.cta_id()
+
+    assert rules(cake.check(racing)) == ["global-race"]
