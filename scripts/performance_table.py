@@ -1,9 +1,11 @@
-"""Rewrites the tables of docs/performance.md from corpus/results. With --check, only compares."""
+"""Rewrites the tables and charts of docs/performance.md from corpus/results."""
 
 import argparse
 import statistics
 import sys
 from pathlib import Path
+
+from performance_chart import chart
 
 from cake.harness import results
 from cake.harness.contract import format_entries
@@ -27,9 +29,11 @@ def cells(row: Row) -> list[str]:
     return [*start, row["baseline"], f"{row['baseline_us']:.1f}", f"{row['speedup']:.3f}", interval]
 
 
-def section(rows: list[Row]) -> list[str]:
+def section(rows: list[Row], picture: str) -> list[str]:
     lines = [
         f"### {rows[0]['device']}",
+        "",
+        f"![The speedup of each row of the table below]({picture})",
         "",
         "| Workload | Shape | Time, us | Rate | Baseline | Its time, us | Speedup | 95% interval |",
         "|---|---|--:|--:|---|--:|--:|---|",
@@ -46,10 +50,17 @@ def section(rows: list[Row]) -> list[str]:
     return [*lines, f"- Versions: {listed}.", ""]
 
 
-def tables(folder: Path) -> str:
-    cards = [rows for path in sorted(folder.glob("*.json")) if (rows := results.read(path))]
-    lines = [line for rows in cards for line in section(rows)]
-    return "\n".join(["", *(lines or ["No measurements are recorded.", ""]), ""])
+def render(page: Path, folder: Path) -> dict[Path, str]:
+    """What the page, and the chart of each card beside it, should hold."""
+    files, lines = {}, []
+    for path in sorted(folder.glob("*.json")):
+        if rows := results.read(path):
+            picture = page.with_name(f"{page.stem}-{path.stem}.svg")
+            files[picture] = chart(rows)
+            lines += section(rows, picture.name)
+    before, _, rest = page.read_text().partition(BEGIN)
+    tables = "\n".join(["", *(lines or ["No measurements are recorded.", ""]), ""])
+    return files | {page: before + BEGIN + tables + END + rest.partition(END)[2]}
 
 
 def main() -> int:
@@ -58,14 +69,12 @@ def main() -> int:
     parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
     parser.add_argument("--results", type=Path, default=ROOT / "corpus/results")
     args = parser.parse_args()
-    text = args.page.read_text()
-    before, _, rest = text.partition(BEGIN)
-    fresh = before + BEGIN + tables(args.results) + END + rest.partition(END)[2]
-    if not args.check:
-        args.page.write_text(fresh)
-    elif fresh != text:
-        print(f"{args.page} is stale; run scripts/performance_table.py", file=sys.stderr)
-        return 1
+    for path, fresh in render(args.page, args.results).items():
+        if not args.check:
+            path.write_text(fresh)
+        elif not path.exists() or path.read_text() != fresh:
+            print(f"{path} is stale; run scripts/performance_table.py", file=sys.stderr)
+            return 1
     return 0
 
 

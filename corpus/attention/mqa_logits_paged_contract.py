@@ -49,6 +49,8 @@ contract = Contract(
         case("one token", [1]),
         case("ragged and empty", [0, 65, 0, 1100, 63]),
         case("all empty", [0, 0]),
+        case("whole pages", [64, 1024]),
+        case("one past a run", [1025]),
     ],
     baseline=Bandwidth(),
     target="sm_90a",

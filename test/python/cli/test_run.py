@@ -89,3 +89,13 @@ def test_corpus_in_the_simulator(cake, name):
 def test_corpus_on_the_gpu_agrees_with_the_simulator(cake_here, name):
     result = cake_here.json("run", name, "--cases", "--compare", "--seed", "1")
     assert (result["correct"], result["on"]) == (True, "gpu")
+
+
+def test_all_runs_each_workload_of_the_corpus(cake):
+    family = cake.folder / "corpus/vectors"
+    family.mkdir(parents=True)
+    for name in ("axpy.py", "axpy_contract.py"):
+        (family / name).write_text((cake.folder / name).read_text())
+    [report] = cake.json("run", "--all", CAKE_CORPUS=str(family.parent))
+    assert (report["kernel"], report["correct"]) == ("axpy", True)
+    assert "either a KERNEL or --all" in cake("run", "axpy", "--all", status=2).stderr

@@ -82,3 +82,4 @@ def test_performance_page_follows_the_results(tmp_path):
     where = ("--page", page, "--results", tmp_path)
     assert [table_script(*where, *words) for words in (["--check"], [], ["--check"])] == [1, 0, 0]
     assert "geometric mean 1.000, worst 0.500" in page.read_text()
+    assert ">0.50x bandwidth<" in (tmp_path / "performance-h100.svg").read_text()
