@@ -402,11 +402,11 @@ void BoundsChecker::visit(Operation *op) {
         checkSubscripts(op, reader.pathTo(op), element.getArray(),
                         Subscript{element.getIndex(), count, 1, 0});
       })
-      .Case<TmaLoadOp, TmaStoreOp, LoadFragmentOp, StoreFragmentOp>(
-          [&](auto tile) {
-            checkOverflows(op, reader.pathTo(op), tile.getOrigin(),
-                           "a tile's origin");
-          })
+      .Case<AsyncLoadOp, TmaLoadOp, TmaStoreOp, LoadFragmentOp,
+            StoreFragmentOp>([&](auto tile) {
+        checkOverflows(op, reader.pathTo(op), tile.getOrigin(),
+                       "a tile's origin");
+      })
       .Case([&](scf::ForOp loop) { checkLoop(loop); })
       .Case([&](scf::WhileOp loop) { checkLoop(loop); })
       .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,

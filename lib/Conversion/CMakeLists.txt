@@ -1,5 +1,6 @@
 cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
   CakeToNVVM/Arithmetic.cpp
+  CakeToNVVM/AsyncCopies.cpp
   CakeToNVVM/Barriers.cpp
   CakeToNVVM/ControlFlow.cpp
   CakeToNVVM/ConvertCakeToNVVM.cpp
@@ -8,6 +9,7 @@ cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
   CakeToNVVM/Kernel.cpp
   CakeToNVVM/Legality.cpp
   CakeToNVVM/Memory.cpp
+  CakeToNVVM/Mma.cpp
   CakeToNVVM/Threads.cpp
   CakeToNVVM/Tma.cpp
   CakeToNVVM/Vectors.cpp

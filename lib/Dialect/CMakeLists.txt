@@ -27,11 +27,13 @@ cake_add_library(CakePipelineDialect MLIR
   LINK CakeBarrierDialect)
 
 cake_add_library(CakeDialect MLIR
+  Cake/AsyncCopyOps.cpp
   Cake/Dialect.cpp
   Cake/EntryOps.cpp
   Cake/FragmentOps.cpp
   Cake/HostOps.cpp
   Cake/MemoryOps.cpp
+  Cake/MmaOps.cpp
   Cake/TmaOps.cpp
   Cake/Types.cpp
   Cake/WgmmaOps.cpp

@@ -1,5 +1,6 @@
 cake_add_library(CakeMachine
   Access.cpp
+  AsyncCopies.cpp
   Barriers.cpp
   Clock.cpp
   Control.cpp
@@ -10,6 +11,7 @@ cake_add_library(CakeMachine
   Integers.cpp
   Machine.cpp
   Mbarriers.cpp
+  Mma.cpp
   Races.cpp
   Ranges.cpp
   Registers.cpp

@@ -431,4 +431,5 @@ void machine::executeExit(Warp &warp, const Instruction &) {
     return;
   exitConvergence(warp.cluster, warp.cta);
   exitMbarriers(warp.cluster, warp.cta);
+  exitCopies(warp.cluster, warp.cta);
 }

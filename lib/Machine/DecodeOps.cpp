@@ -415,6 +415,56 @@ static void decodeOp(Decoder &, hw::FenceInitOp) {}
 // Bulk copies and matrix products
 //===----------------------------------------------------------------------===//
 
+static void decodeOp(Decoder &d, hw::AsyncCopyOp op) {
+  auto piece = cast<mlir::VectorType>(op.getPiece());
+  unsigned bytes = getByteWidth(piece);
+  if (!llvm::is_contained({4U, 8U, 16U}, bytes))
+    return d.refuse(Rule::InstructionForm,
+                    "needs 4, 8 or 16 bytes for each thread, but got " +
+                        llvm::Twine(bytes));
+  Registers values, source = d.get(op.getOffset());
+  Registers destination = d.get({op.getAddress(), op.getMask()});
+  source.push_back(d.newRegister());
+  Instruction &both = d.emit(Opcode::AndI, source.back(),
+                             d.get({op.getMask(), op.getInside()}));
+  both.type = both.from = getScalarType(op.getMask().getType());
+  for (int64_t n = 0; n < piece.getNumElements(); ++n) {
+    values.push_back(d.newRegister());
+    source.push_back(d.getConstant(0));
+  }
+  destination.append(values);
+  auto describe = [&](Instruction &access) -> Instruction & {
+    access.type = getScalarType(piece);
+    setForm(access, bytes);
+    return access;
+  };
+  describe(d.emit(Opcode::LoadGlobal, values, source)).resource =
+      getTensor(d, op.getBase());
+  Instruction &store = describe(d.emit(Opcode::AsyncStore, {}, destination));
+  store.resource = addBuffer(d, op.getBuffer());
+}
+
+static void decodeOp(Decoder &d, hw::AsyncCommitOp op) {
+  d.emit(Opcode::AsyncCommit, op);
+}
+
+static void decodeOp(Decoder &d, hw::AsyncWaitOp op) {
+  setForm(d.emit(Opcode::AsyncWait, op), op.getPending());
+}
+
+static void decodeOp(Decoder &d, hw::AsyncSignalOp op) {
+  setForm(d.emit(Opcode::AsyncSignal, op), 1);
+}
+
+static void decodeOp(Decoder &d, hw::MmaOp op) {
+  Instruction &instruction = d.emit(Opcode::Mma, op);
+  instruction.type = getScalarType(op.getType());
+  instruction.from = getScalarType(op.getElement());
+  if (isInteger(instruction.type) != isInteger(instruction.from))
+    d.refuse(Rule::InstructionForm,
+             "needs sums of i32 for i8, and else of f32");
+}
+
 template <typename Copy>
 static void emitCopy(Decoder &d, Opcode opcode, Copy op) {
   int32_t map = getParameter(d, op.getMap());

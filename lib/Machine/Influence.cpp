@@ -108,6 +108,7 @@ uint8_t Slice::visit(const Instruction &op) {
   case Opcode::Ldmatrix:
   case Opcode::StoreShared:
   case Opcode::Stmatrix:
+  case Opcode::AsyncStore:
   case Opcode::AtomicShared:
     markBuffer(op.resource, outcome);
     if (op.opcode != Opcode::LoadShared && op.opcode != Opcode::Ldmatrix)
@@ -128,6 +129,7 @@ uint8_t Slice::visit(const Instruction &op) {
   case Opcode::Wgmma:
     markOperands(op, 1, op.second < 0 ? 3 : 4, address);
     return outcome;
+  case Opcode::Mma:
   case Opcode::WgmmaHold:
   case Opcode::WgmmaTake:
     return outcome;
@@ -318,9 +320,10 @@ static void findLoopState(Code &code, const Instruction &test) {
     if (op.opcode == Opcode::LoadGlobal)
       loop.polls |= code.arguments[op.resource].writer.has_value();
     else
-      loop.polls |=
-          op.getClass() == OpClass::Memory || op.opcode == Opcode::Ldmatrix ||
-          op.opcode == Opcode::Ticket || op.opcode == Opcode::WgmmaTake;
+      loop.polls |= op.getClass() == OpClass::Memory ||
+                    op.opcode == Opcode::Ldmatrix || op.opcode == Opcode::Mma ||
+                    op.opcode == Opcode::Ticket ||
+                    op.opcode == Opcode::WgmmaTake;
   }
 }
 

@@ -472,6 +472,7 @@ void machine::executeMbarrierWait(Warp &warp, const Instruction &op) {
     return warp.suspend(Warp::Status::Blocked, blocker);
   for (auto [lanes, position] : waits) {
     Mbarrier &barrier = warp.cluster.mbarriers[position];
+    landSignalledCopies(warp.cluster, position);
     warp.knowledge.acquire(lanes, barrier.published);
     if (barrier.hasFar && op.variant != 0)
       warp.knowledge.acquire(lanes, barrier.farPublished);

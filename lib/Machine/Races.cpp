@@ -13,7 +13,9 @@ static std::string describe(const Access &access, const Warp &warp) {
   const char *agent = access.agent == Access::Product     ? "a wgmma of "
                       : access.agent == Access::BulkLoad  ? "a TMA load of "
                       : access.agent == Access::BulkStore ? "a TMA store of "
-                                                          : "";
+                      : access.agent == Access::ThreadCopy
+                          ? "an asynchronous copy of "
+                          : "";
   return formatv(
       "{0}{1} {2}", agent,
       access.isAsync() && warp.role
@@ -114,6 +116,10 @@ static const char *suggestOrder(const Conflict &conflict, bool remote) {
   switch (earlier.agent) {
   case Access::Product:
     return "wait for the wgmma, and then synchronise with the writer";
+  case Access::ThreadCopy:
+    return "commit the copy before the wait, leave only younger groups "
+           "pending, and then synchronise; or wait on a barrier that it "
+           "signals";
   case Access::BulkLoad:
     if (later.agent == Access::BulkLoad && remote)
       return "a multicast refills every CTA: declare the consumers as parties "
@@ -129,6 +135,9 @@ static const char *suggestOrder(const Conflict &conflict, bool remote) {
     if (later.agent == Access::BulkLoad && earlier.kind == Access::Read)
       return "order the two with a barrier: wait for the load before reading, "
              "and finish reading before loading again";
+    if (later.agent == Access::ThreadCopy && earlier.kind == Access::Read)
+      return "order the two with a barrier: wait for the copy before reading, "
+             "and finish reading before copying again";
     return earlier.warp == later.warp
                ? "the lanes of a warp are threads of their own: put a warp "
                  "sync between the two"
@@ -161,7 +170,7 @@ void machine::reportConflict(Warp &warp, const Conflict &conflict) {
   if (earlier.cluster != later.cluster)
     other = formatv("another {0} {1}", run.clusterCtas > 1 ? "cluster" : "CTA",
                     llvm::StringRef(other).rsplit(' ').second);
-  else if (earlier.warp == later.warp && !earlier.isAsync() &&
+  else if (earlier.warp == later.warp && earlier.agent < Access::ThreadCopy &&
            !conflict.unfenced)
     other = "another lane of " + other;
   std::string there = "it";
@@ -198,6 +207,9 @@ void machine::reportConflict(Warp &warp, const Conflict &conflict) {
             : rule == Rule::UnfencedRelease
                 ? "keep the proxy fence in the release, or put one after the "
                   "last read"
+            : earlier.agent == Access::ThreadCopy
+                ? "wait for the copy's group, and put a proxy fence between "
+                  "that wait and the barrier that hands it over"
                 : "put a proxy fence after the writes, before the barrier that "
                   "hands them over")
       .doubt(earlier.blurred || later.blurred ||

@@ -82,6 +82,12 @@ private:
   bool conflicts(const Access &earlier) const {
     return earlier.kind != later.kind || later.kind == Access::Write;
   }
+  /// When its own warp knew `earlier` to be over, or 0.
+  Time getEnd(const Access &earlier) const {
+    return earlier.agent >= Access::ThreadCopy
+               ? warp.cluster.completions[earlier.time]
+               : earlier.time;
+  }
   /// The lanes of `earlier` that `observers` do not know to be over.
   Lanes getUnfinished(const Access &earlier, const Clock &clock,
                       Lanes observers) const;
@@ -104,8 +110,10 @@ Lanes Judge::getUnfinished(const Access &earlier, const Clock &clock,
   if (earlier.agent == Access::BulkLoad)
     return clock.getPhases(earlier.mbarrier) >= earlier.time ? 0
                                                              : earlier.lanes;
-  Time time =
-      earlier.isAsync() ? warp.cluster.completions[earlier.time] : earlier.time;
+  if (earlier.agent == Access::ThreadCopy &&
+      warp.cluster.warps[earlier.warp].copies.isSignalled(earlier.time, clock))
+    return 0;
+  Time time = getEnd(earlier);
   if (time == 0)
     return earlier.lanes;
   bool ownWarp = earlier.warp == warp.index;
@@ -126,9 +134,12 @@ Lanes Judge::getUnfenced(const Access &earlier, const Clock &clock) const {
   if (!later.isAsync() || earlier.isAsync() ||
       (tensor && earlier.kind == Access::Read))
     return 0;
+  Time end = getEnd(earlier);
+  if (end == 0)
+    return earlier.lanes;
   return earlier.lanes &
          ~clock.getKnown(tensor ? Plane::FencedGlobal : Plane::FencedShared,
-                         earlier.warp, earlier.time);
+                         earlier.warp, end);
 }
 
 bool Judge::isOrdered(const Access &earlier) const {
@@ -143,15 +154,17 @@ bool Judge::isOrdered(const Access &earlier) const {
 
 void Judge::judge(const Record &earlier, const Record &record, int64_t line) {
   const Access &access = earlier.access;
+  // A thread is ordered with itself, but for its copies in flight.
+  bool inOrder = record.size != 0 &&
+                 (access.agent != Access::ThreadCopy || getEnd(access) != 0);
   // Each lane meets only itself, or reads what all of them wrote alike.
-  if (record.size != 0 && hasSamePattern(earlier, record) &&
+  if (inOrder && hasSamePattern(earlier, record) &&
       ((access.kind == Access::Write && later.kind == Access::Read) ||
        countBytes(record.bytes) ==
            record.size * llvm::popcount(record.access.lanes)))
     return;
   bool ownLanes = access.cluster == later.cluster &&
-                  access.warp == later.warp && earlier.size != 0 &&
-                  record.size != 0;
+                  access.warp == later.warp && earlier.size != 0 && inOrder;
   for (const Knowledge::View &view : warp.knowledge.getViews()) {
     Lanes observers = view.lanes & later.lanes;
     if (observers == 0)
@@ -300,7 +313,8 @@ struct Parts {
 } // namespace
 
 Parts::Parts(const Access &access, const LaneAddresses &addresses) {
-  bool byLane = access.agent == Access::Threads;
+  bool byLane =
+      access.agent == Access::Threads || access.agent == Access::ThreadCopy;
   uint64_t unit = toUnsigned(-1, addresses.size);
   // Lanes mostly come in runs that share a line.
   for (EachLane rest{addresses.lanes}; rest.lanes != 0;) {

@@ -51,6 +51,9 @@ struct Access {
     Threads,
     /// The warp as one, at `time`.
     WholeWarp,
+    /// A `cp.async` of each of `lanes`; `time` is the number of its completion.
+    /// It stays in the generic proxy, and so does not count for `isAsync`.
+    ThreadCopy,
     /// A wgmma; `time` is the number of its completion.
     Product,
     /// A bulk store of the one of `lanes`; `time` is as for a product.

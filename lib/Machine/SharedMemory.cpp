@@ -223,7 +223,10 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
   if (request.lanes == 0)
     return true;
   Access access = makeAccess(warp, kind, request);
-  if (op.getClass() == OpClass::Collective) {
+  if (op.opcode == Opcode::AsyncStore) {
+    access.agent = Access::ThreadCopy;
+    access.time = warp.copies.last;
+  } else if (op.getClass() == OpClass::Collective) {
     access = makeAccess(warp, kind, Access::WholeWarp, warp.active);
     access.blurred = request.blurred;
   }

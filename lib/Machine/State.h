@@ -62,6 +62,34 @@ struct BulkStore {
   std::vector<uint8_t> staged;
 };
 
+/// The `cp.async` of one warp. Each has a completion, and later ones have
+/// greater numbers.
+struct ThreadCopies {
+  /// Copies up to `last` are over when `mbarrier` has completed `phases`.
+  struct Signal {
+    Time last;
+    unsigned mbarrier;
+    int32_t phases;
+  };
+  /// Simulate use: one thread's bytes, and their states, that have yet to land.
+  struct Piece {
+    Time completion;
+    uint32_t address, size;
+    std::array<uint8_t, kMaxAccessBytes> data, states;
+  };
+
+  /// Whether a phase that `clock` knows of has seen the copy land.
+  bool isSignalled(Time completion, const Clock &clock) const;
+
+  /// The last copy, and its instruction.
+  Time last = 0;
+  uint32_t instruction = 0;
+  /// The copies that no wait has covered, and the last of each such group.
+  std::vector<Time> unwaited, groups;
+  std::vector<Signal> signals;
+  std::vector<Piece> late;
+};
+
 constexpr unsigned kWarpRows = kWgmmaRows / kWarpgroupWarps;
 constexpr unsigned kProductDepth = 16;
 
@@ -265,6 +293,7 @@ struct Warp {
   /// How often it has run each `Converge`.
   std::vector<uint32_t> convergences;
 
+  ThreadCopies copies;
   std::vector<BulkStore> stores;
   std::array<uint32_t, kWarpSize> bulkGroups = {};
 
@@ -441,12 +470,15 @@ int32_t countBytes(Warp &warp, const Instruction &op, unsigned lane,
 /// The bytes of a copy that was counted in `phase` have landed.
 void landBytes(Cluster &cluster, unsigned mbarrier, int32_t phase);
 void landLoad(Cluster &cluster, size_t position);
+/// Lands the `cp.async` that the completed phases of an mbarrier waited for.
+void landSignalledCopies(Cluster &cluster, unsigned mbarrier);
 
 /// What each topic does and checks when a warp, and then its CTA, exits.
 void exitProducts(Warp &warp);
 void exitStores(Warp &warp);
 void exitClusterBarrier(Warp &warp);
 void exitConvergence(Cluster &cluster, Cta &cta);
+void exitCopies(Cluster &cluster, Cta &cta);
 void exitMbarriers(Cluster &cluster, Cta &cta);
 /// Lets the stores that no wait covered reach their tensors.
 void finishStores(Warp &warp);

@@ -76,6 +76,7 @@ public:
           add("for " + stringifyEnum(other) + " memory",
               [fence, other]() mutable { fence.setSpace(other); });
         })
+        .Case([&](AsyncWaitOp) { alterCount("pending", 1, 0, kMaxTmaPending); })
         .Case([&](TmaWaitOp) {
           alterCount("pending", 1, 0, kMaxTmaPending);
           toggle("read");

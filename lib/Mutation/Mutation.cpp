@@ -28,14 +28,16 @@ bool mutation::isSynchronisation(Operation *op) {
   return isa<pipe::AcquireOp, pipe::WaitOp, pipe::TakeOp, pipe::WaitPartOp,
              pipe::CommitOp, pipe::ReleaseOp, pipe::SkipOp, pipe::DrainOp,
              bar::ArriveOp, bar::WaitOp, bar::MeetOp, bar::SyncOp,
-             bar::FenceProxyOp, TmaCommitOp, TmaWaitOp, WgmmaWaitOp>(op);
+             bar::FenceProxyOp, TmaCommitOp, TmaWaitOp, WgmmaWaitOp,
+             AsyncCommitOp, AsyncWaitOp>(op);
 }
 
 static bool isDerivedSynchronisation(Operation *op) {
   return isa<hw::MbarrierExpectOp, hw::MbarrierArriveOp, hw::MbarrierWaitOp,
              hw::BarrierOp, hw::WarpSyncOp, hw::ClusterArriveOp,
              hw::ClusterWaitOp, hw::FenceProxyOp, hw::BulkCommitOp,
-             hw::BulkWaitOp, hw::WgmmaCommitOp, hw::WgmmaWaitOp>(op);
+             hw::BulkWaitOp, hw::WgmmaCommitOp, hw::WgmmaWaitOp,
+             hw::AsyncSignalOp>(op);
 }
 
 static void addDeletionAndCopy(const Edits &edits) {

@@ -14,12 +14,26 @@ static constexpr unsigned setOf(Features... features) {
   return (0U | ... | (1U << static_cast<unsigned>(features)));
 }
 
+/// The first is that of a plan that names none.
 static constexpr Target kTargets[] = {
     {"sm_90a", /*capability=*/90, /*ptxVersion=*/87,
      /*sharedBytes=*/227 * 1024, /*maxResidentThreads=*/2048,
      /*maxResidentCtas=*/32, /*maxClusterSize=*/8,
      setOf(Feature::Clusters, Feature::Tma, Feature::Wgmma, Feature::Stmatrix,
            Feature::RegisterBudgets)},
+    {"sm_80", /*capability=*/80, /*ptxVersion=*/87,
+     /*sharedBytes=*/163 * 1024, /*maxResidentThreads=*/2048,
+     /*maxResidentCtas=*/32, /*maxClusterSize=*/1, setOf()},
+    {"sm_86", /*capability=*/86, /*ptxVersion=*/87,
+     /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
+     /*maxResidentCtas=*/16, /*maxClusterSize=*/1, setOf()},
+    {"sm_89", /*capability=*/89, /*ptxVersion=*/87,
+     /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
+     /*maxResidentCtas=*/24, /*maxClusterSize=*/1, setOf()},
+    {"sm_120", /*capability=*/120, /*ptxVersion=*/87,
+     /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
+     /*maxResidentCtas=*/24, /*maxClusterSize=*/8,
+     setOf(Feature::Clusters, Feature::Tma, Feature::Stmatrix)},
 };
 
 unsigned Target::getOccupancy(unsigned threads, unsigned registers,
@@ -27,9 +41,9 @@ unsigned Target::getOccupancy(unsigned threads, unsigned registers,
   // Each of the four schedulers has a quarter of the register file.
   unsigned warpRegisters =
       llvm::alignTo(std::max(registers, 1U), kRegisterStep) * kWarpSize;
-  unsigned residentWarps =
-      std::min(kRegisterFile / kWarpgroupWarps / warpRegisters * kWarpgroupWarps,
-               maxResidentThreads / kWarpSize);
+  unsigned residentWarps = std::min(kRegisterFile / kWarpgroupWarps /
+                                        warpRegisters * kWarpgroupWarps,
+                                    maxResidentThreads / kWarpSize);
   return std::min({maxResidentCtas,
                    residentWarps / llvm::divideCeil(threads, kWarpSize),
                    (sharedBytes + kReservedSharedBytes) /
@@ -50,9 +64,10 @@ llvm::StringRef cake::getAlternative(Feature feature) {
   case Feature::Clusters:
     return "use independent CTAs";
   case Feature::Tma:
-    return "copy with loads and stores";
+    return "copy with `async_load`, or with loads and stores; neither needs a "
+           "proxy fence";
   case Feature::Wgmma:
-    return "multiply with per-thread arithmetic";
+    return "multiply with `mma`, on operands from `ldmatrix`";
   case Feature::Stmatrix:
     return "use `store_fragment`";
   case Feature::RegisterBudgets:

@@ -7,6 +7,7 @@ cake_add_library(CakeTransforms MLIR
   Emitter.cpp
   ExpandCounters.cpp
   ExpandPipelines.cpp
+  ExpandToHardware/AsyncCopies.cpp
   ExpandToHardware/Barriers.cpp
   ExpandToHardware/ControlFlow.cpp
   ExpandToHardware/FragmentMemory.cpp
@@ -14,6 +15,7 @@ cake_add_library(CakeTransforms MLIR
   ExpandToHardware/HostPlan.cpp
   ExpandToHardware/Kernel.cpp
   ExpandToHardware/Memory.cpp
+  ExpandToHardware/Mma.cpp
   ExpandToHardware/Pass.cpp
   ExpandToHardware/Roles.cpp
   ExpandToHardware/Tma.cpp

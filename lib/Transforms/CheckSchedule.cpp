@@ -42,7 +42,8 @@ static bool isCollective(Operation *op) {
     return !reduce.getPartial();
   return isa<role::ElectOp, bar::SyncOp, bar::MeetOp, bar::TicketOp, ShuffleOp,
              BallotOp, WgmmaOp, WgmmaWaitOp, LdmatrixOp, StmatrixOp,
-             LoadFragmentOp, StoreFragmentOp>(op);
+             LoadFragmentOp, StoreFragmentOp, AsyncLoadOp, AsyncCommitOp,
+             AsyncWaitOp, MmaOp>(op);
 }
 
 static bool needsWarpgroup(Type type) {

@@ -81,7 +81,7 @@ static StringRef getUnsupportedForm(Operation *op) {
 }
 
 static std::optional<Feature> getNeededFeature(Operation *op) {
-  if (isa<TmaLoadOp, TmaStoreOp, TmaCommitOp, TmaWaitOp>(op))
+  if (isa<TmaLoadOp, TmaStoreOp, TmaCommitOp, TmaWaitOp, bar::FenceProxyOp>(op))
     return Feature::Tma;
   if (isa<WgmmaOp, WgmmaWaitOp>(op))
     return Feature::Wgmma;

@@ -47,7 +47,7 @@ void StageFences::record(Operation *op, Value view) {
     uses.readAsync |= isa<TmaStoreOp, WgmmaOp>(op);
     if (isa<LoadOp, LoadFragmentOp, LdmatrixOp>(op))
       uses.loadedBy.insert(role::getRoleName(op));
-    if (isa<StoreOp, AtomicOp, StoreFragmentOp, StmatrixOp>(op))
+    if (isa<StoreOp, AtomicOp, StoreFragmentOp, StmatrixOp, AsyncLoadOp>(op))
       uses.storedBy.insert(role::getRoleName(op));
   }
 }

@@ -18,6 +18,12 @@ static void lowerExpect(Emitter &e, hw::MbarrierExpectOp op) {
 }
 
 static void lowerArrive(Emitter &e, hw::MbarrierArriveOp op) {
+  if (e.precedesHopper()) {
+    Assembly ptx(e);
+    ptx.emit("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [" +
+             ptx.read(e.getSharedAddress(e.get(op.getAddress()))) + "]; }");
+    return;
+  }
   Value barrier = e.getSharedPointer(e.get(op.getAddress()));
   if (op.getRank())
     barrier = NVVM::MapaOp::create(
@@ -34,6 +40,9 @@ static void lowerWait(Emitter &e, hw::MbarrierWaitOp op) {
   Value parity = LLVM::AndOp::create(e, e.get(op.getPhase()), e.i32(1));
   auto tryWait = [&](Assembly &ptx, const std::string &done) {
     std::string at = ptx.read(address);
+    if (e.precedesHopper())
+      return "mbarrier.test_wait.parity.shared.b64 " + done + ", [" + at +
+             "], " + ptx.read(parity) + ";";
     return ("mbarrier.try_wait.parity.acquire." +
             stringifyScope(op.getScope()) + ".shared::cta.b64 " + done + ", [" +
             at + "], " + ptx.read(parity) + ";")

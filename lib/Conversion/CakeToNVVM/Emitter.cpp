@@ -21,6 +21,8 @@ Lowerings::Lowerings() {
   addThreadLowerings(*this);
   addMemoryLowerings(*this);
   addBarrierLowerings(*this);
+  addAsyncCopyLowerings(*this);
+  addMmaLowerings(*this);
   addTmaLowerings(*this);
   addWgmmaLowerings(*this);
 }

@@ -71,6 +71,8 @@ void addControlFlowLowerings(Lowerings &lowerings);
 void addThreadLowerings(Lowerings &lowerings);
 void addMemoryLowerings(Lowerings &lowerings);
 void addBarrierLowerings(Lowerings &lowerings);
+void addAsyncCopyLowerings(Lowerings &lowerings);
+void addMmaLowerings(Lowerings &lowerings);
 void addTmaLowerings(Lowerings &lowerings);
 void addWgmmaLowerings(Lowerings &lowerings);
 
@@ -117,6 +119,11 @@ public:
   /// Null in an ordinary build.
   Watchdog *getWatchdog() { return watchdog; }
   void setWatchdog(Watchdog *value) { watchdog = value; }
+
+  void setTarget(const Target &value) { target = &value; }
+  /// Such a target has no `elect.sync`, no `try_wait` and no scopes on
+  /// mbarriers.
+  bool precedesHopper() const { return target->capability < 90; }
 
   // The lowered form of the kernel's values.
 
@@ -174,6 +181,7 @@ private:
   const Lowerings &lowerings;
   mlir::LLVM::LLVMFuncOp function;
   Watchdog *watchdog = nullptr;
+  const Target *target = nullptr;
   llvm::DenseMap<mlir::Value, Values> elements;
   llvm::DenseMap<mlir::Attribute, mlir::Value> entryValues;
 };

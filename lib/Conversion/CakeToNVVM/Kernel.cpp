@@ -82,6 +82,7 @@ LLVM::LLVMFuncOp nvvm::convertKernel(hw::KernelOp kernel, plan::Kernel &plan,
   describeLaunch(function, plan);
 
   Emitter e(lowerings, function);
+  e.setTarget(*findTarget(plan.target));
   e.bindRegisters(body.getArguments(), function.getArguments());
   for (auto [position, parameter] : llvm::enumerate(plan.parameters)) {
     if (parameter.kind == plan::Parameter::Kind::TensorMap)

@@ -61,6 +61,9 @@ static std::optional<Feature> getFeature(Operation *op) {
   if (isa<hw::ClusterRankOp, hw::ClusterArriveOp, hw::ClusterWaitOp,
           hw::FenceInitOp>(op))
     return Feature::Clusters;
+  if (auto arrive = dyn_cast<hw::MbarrierArriveOp>(op);
+      arrive && arrive.getRank())
+    return Feature::Clusters;
   if (isa<hw::TmaLoadOp, hw::TmaStoreOp, hw::BulkCommitOp, hw::BulkWaitOp,
           hw::PrefetchMapOp, hw::MbarrierExpectOp, hw::FenceProxyOp>(op))
     return Feature::Tma;
@@ -131,6 +134,18 @@ static LogicalResult checkForm(Operation *op) {
                            atomic.getKind() == AtomicKind::Add ||
                            atomic.getKind() == AtomicKind::Exchange,
                        "`add` or `exchange` for f32");
+      })
+      .Case([&](hw::AsyncCopyOp copy) {
+        return require(
+            op,
+            llvm::is_contained({4U, 8U, 16U}, getByteWidth(copy.getPiece())),
+            "4, 8 or 16 bytes");
+      })
+      .Case([&](hw::MmaOp product) {
+        return require(op,
+                       product.getElement().isInteger() ==
+                           product.getType().getElementType().isInteger(),
+                       "sums of i32 for i8, and else of f32");
       })
       .Case([&](hw::MbarrierInitOp init) {
         return checkRange(op, "arrivals", init.getArrivals(), 1,

@@ -22,6 +22,12 @@ static void lowerAxis(Emitter &e, Op op) {
 }
 
 static void lowerElect(Emitter &e, hw::ElectOp op) {
+  if (e.precedesHopper()) {
+    // As in `elect.sync`, the lanes wait for each other.
+    NVVM::SyncWarpOp::create(e, e.i32(kAllLanes));
+    return e.bind(op, e.compare(LLVM::ICmpPredicate::eq,
+                                read<NVVM::LaneIdOp>(e), e.i32(0)));
+  }
   e.bind(op, NVVM::ElectSyncOp::create(e, e.getI1Type(), Value()).getPred());
 }
 

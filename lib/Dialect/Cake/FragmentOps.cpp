@@ -23,6 +23,17 @@ static FailureOr<SmallVector<FragmentType>> getInputTypes(Location loc,
   return llvm::map_to_vector(inputs.getTypes(), llvm::CastTo<FragmentType>);
 }
 
+/// For the ops that go by the position of each element.
+static LogicalResult verifyHasPositions(Location loc, FragmentType type) {
+  if (!FragmentLayout(type).isMmaOperand())
+    return success();
+  return (report(loc, Rule::InstructionForm)
+          << "cannot work on an " << stringifyEnum(type.getLayout())
+          << " fragment")
+      .help("load each operand of `mma` with `ldmatrix`, or make it from an "
+            "mma_acc fragment with `as_operand`");
+}
+
 /// Checks that `body` is arithmetic on `copies` elements of each input.
 static LogicalResult verifyBody(Location loc, Block &body, ValueRange inputs,
                                 unsigned copies) {
@@ -101,6 +112,16 @@ LogicalResult MapOp::inferReturnTypes(MLIRContext *context,
 }
 
 LogicalResult MapOp::verifyRegions() {
+  auto first = cast<FragmentType>(getInputs().front().getType());
+  for (Type type : llvm::concat<Type>(getOperandTypes(), getResultTypes())) {
+    Type element = cast<FragmentType>(type).getElementType();
+    if (FragmentLayout(first).isMmaOperand() &&
+        element.getIntOrFloatBitWidth() !=
+            first.getElementType().getIntOrFloatBitWidth())
+      return report(getLoc(), Rule::TypeMismatch)
+             << "a map over " << first
+             << " keeps the width of its elements, but got " << element;
+  }
   return verifyBody(getLoc(), *getBody(), getInputs(), 1);
 }
 
@@ -113,6 +134,8 @@ LogicalResult ReduceOp::inferReturnTypes(MLIRContext *context,
   if (failed(inputs) || !adaptor.getAxisAttr())
     return failure();
   FragmentType first = inputs->front();
+  if (failed(verifyHasPositions(loc, first)))
+    return failure();
   bool acrossRow = adaptor.getAxis() == 1;
   int64_t reduced = acrossRow ? first.getColumns() : first.getRows();
   if (!first.isTile() &&
@@ -155,7 +178,7 @@ LogicalResult SliceOp::inferReturnTypes(MLIRContext *context,
                                         SmallVectorImpl<Type> &results) {
   Location loc = at.value_or(UnknownLoc::get(context));
   auto type = getFirstOperandType<FragmentType>(loc, adaptor, "a fragment");
-  if (!type)
+  if (!type || failed(verifyHasPositions(loc, type)))
     return failure();
   ArrayRef<int64_t> offsets = adaptor.getOffsets(), sizes = adaptor.getSizes();
   if (offsets.size() != 2 || sizes.size() != 2)
@@ -186,12 +209,14 @@ LogicalResult AsOperandOp::inferReturnTypes(MLIRContext *context,
   auto type = getFirstOperandType<FragmentType>(loc, adaptor, "a fragment");
   if (!type)
     return failure();
-  if (type.getLayout() != Layout::WgmmaAcc || !type.isTile() ||
+  bool ofWarp = type.getLayout() == Layout::MmaAcc;
+  if ((!ofWarp && type.getLayout() != Layout::WgmmaAcc) || !type.isTile() ||
       getByteWidth(type.getElementType()) != 2)
     return report(loc, Rule::TypeMismatch)
-           << "needs a wgmma_acc tile of 16-bit elements, but got " << type;
+           << "needs an accumulator tile of 16-bit elements, but got " << type;
   return infer(loc, type.getRows(), type.getColumns(), type.getElementType(),
-               Layout::WgmmaA, /*partial=*/false, results);
+               ofWarp ? Layout::MmaA : Layout::WgmmaA, /*partial=*/false,
+               results);
 }
 
 LogicalResult WarpSliceOp::inferReturnTypes(MLIRContext *context,
@@ -254,6 +279,8 @@ static LogicalResult verifyView(Location loc, FragmentType type, Value view) {
 template <typename Access>
 static LogicalResult verifyAccess(Access op, FragmentType type) {
   Location loc = op.getLoc();
+  if (failed(verifyHasPositions(loc, type)))
+    return failure();
   if (type.getPartial())
     return (report(loc, Rule::TypeMismatch)
             << "a partial vector has no place in memory")
@@ -317,9 +344,19 @@ LogicalResult LdmatrixOp::inferReturnTypes(MLIRContext *context,
 }
 
 LogicalResult LdmatrixOp::verify() {
-  return verifyMatrices(getLoc(), getType(), getView());
+  if (!FragmentLayout(getType()).isMmaOperand())
+    return verifyMatrices(getLoc(), getType(), getView());
+  res::BufferType view = getView().getType();
+  if (view.getElementBytes() != 2 &&
+      view.getTransposed() != (getLayout() == Layout::MmaB))
+    return (report(getLoc(), Rule::InstructionForm)
+            << "only 16-bit elements can be transposed, but got " << view)
+        .help("store A as MxK, and B as NxK");
+  return success();
 }
 
 LogicalResult StmatrixOp::verify() {
-  return verifyMatrices(getLoc(), getValue().getType(), getView());
+  FragmentType type = getValue().getType();
+  return failure(failed(verifyHasPositions(getLoc(), type)) ||
+                 failed(verifyMatrices(getLoc(), type, getView())));
 }

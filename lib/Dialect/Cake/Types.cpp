@@ -143,6 +143,17 @@ LogicalResult FragmentType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (!getDataType(elementType) && !elementType.isSignlessInteger(1))
     return emitError() << "a fragment cannot hold " << elementType;
   FragmentLayout held(rows, columns, layout);
+  if (held.isMmaOperand()) {
+    int64_t depth = layout == Layout::MmaA ? columns : rows;
+    unsigned bits = elementType.getIntOrFloatBitWidth();
+    if (rows == 1 || columns == 1 || bits == 1 || bits > 32 ||
+        (bits == 8 && depth % FragmentLayout::kMmaDepthBytes != 0))
+      return emitError()
+             << "an " << stringifyEnum(layout)
+             << " fragment needs a tile of 8, 16 or 32-bit elements, "
+                "in steps of 32 bytes of depth, but got "
+             << rows << "x" << columns << " of " << elementType;
+  }
   auto fits = [](int64_t size, int64_t block) {
     return size == 1 || (size > 0 && size % block == 0);
   };

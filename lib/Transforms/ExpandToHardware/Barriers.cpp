@@ -46,7 +46,8 @@ void Expander::initializeBarriers() {
           allocated::get(op, allocated::kArrivals));
   }
   b.setLoc(kernel.getLoc());
-  emit<hw::FenceInitOp>();
+  if (findTarget(kernel.getTarget())->has(Feature::Clusters))
+    emit<hw::FenceInitOp>();
 }
 
 void Expander::expand(bar::ElementOp op) {

@@ -12,7 +12,9 @@ SmallVector<Type> Expander::convert(TypeRange types) {
     if (auto fragment = dyn_cast<FragmentType>(type)) {
       unsigned elements = FragmentLayout(fragment).getRegisters();
       if (isPacked(fragment))
-        converted.append(elements / 2, b.getI32Type());
+        converted.append(elements * getByteWidth(fragment.getElementType()) /
+                             sizeof(int32_t),
+                         b.getI32Type());
       else
         converted.append(elements, fragment.getElementType());
     } else if (auto token = dyn_cast<TokenType>(type)) {

@@ -151,6 +151,15 @@ private:
   void expand(bar::TicketOp op);
 
   //===--------------------------------------------------------------------===//
+  // AsyncCopies.cpp and Mma.cpp
+  //===--------------------------------------------------------------------===//
+
+  void expand(AsyncLoadOp op);
+  void expand(AsyncCommitOp op);
+  void expand(AsyncWaitOp op);
+  void expand(MmaOp op);
+
+  //===--------------------------------------------------------------------===//
   // Tma.cpp
   //===--------------------------------------------------------------------===//
 
@@ -181,7 +190,8 @@ private:
   // Fragments.cpp: computing on fragments
   //===--------------------------------------------------------------------===//
 
-  /// A tile of 16-bit elements is held two to a register.
+  /// A tile of 16-bit elements is held two to a register, and an operand of
+  /// `mma` always in 32-bit words.
   static bool isPacked(FragmentType type);
   Values getElements(Value fragment);
   void setElements(Value fragment, ValueRange elements);
@@ -214,6 +224,7 @@ private:
                     llvm::function_ref<void(const Piece &)> visit);
   void forEachMatrixQuad(FragmentType type, const View &view,
                          llvm::function_ref<void(unsigned, Value)> visit);
+  Values loadOperandB(const View &view);
   void expand(LoadFragmentOp op);
   void expand(StoreFragmentOp op);
   void expand(LdmatrixOp op);

@@ -137,15 +137,17 @@ void Expander::expand(StoreFragmentOp op) {
   });
 }
 
-/// Calls `visit(first register, address)` for each 16x16 that the warp holds.
-/// Its four 8x8 matrices lie in the order of the registers: down, then across.
+/// Calls `visit(first register, address)` for each 16 rows by 32 bytes that the
+/// warp holds. Its four 8x8 matrices lie in the order of the registers: down,
+/// then across.
 void Expander::forEachMatrixQuad(FragmentType type, const View &view,
                                  function_ref<void(unsigned, Value)> visit) {
   constexpr int64_t kSide = 8;
+  int64_t across = kMaxAccessBytes / view.type.getElementBytes();
   Value line = b.rem(lane, kSide);
   Value row =
       b.bitOr(getWarpRow(type), b.mul(b.rem(b.div(lane, kSide), 2), kSide));
-  Value column = b.mul(b.div(lane, 2 * kSide), kSide);
+  Value column = b.mul(b.div(lane, 2 * kSide), across);
   // A lane gives the address of one stored row.
   Value &stored = view.type.getTransposed() ? column : row;
   stored = b.bitOr(stored, line);
@@ -154,12 +156,35 @@ void Expander::forEachMatrixQuad(FragmentType type, const View &view,
   unsigned first = 0;
   for (int64_t top = 0; top < type.getRows(); top += blockRows)
     for (int64_t left = 0; left < type.getColumns();
-         left += 2 * kSide, first += 4)
+         left += 2 * across, first += 4)
       visit(first, addresses.at({top, left}));
+}
+
+/// Each instruction loads both halves of 32 bytes of depth, for two blocks of
+/// columns or for a last single one.
+Expander::Values Expander::loadOperandB(const View &view) {
+  constexpr int64_t kSide = FragmentLayout::kMmaColumns;
+  int64_t half = kMaxAccessBytes / view.type.getElementBytes();
+  bool alongDepth = view.type.getTransposed();
+  Value depth = b.mul(b.rem(b.div(lane, kSide), 2), half);
+  Value column = b.mul(b.div(lane, 2 * kSide), kSide);
+  Value &stored = alongDepth ? column : depth;
+  stored = b.bitOr(stored, b.rem(lane, kSide));
+  Addresses addresses(*this, view, {depth, column});
+  ArrayRef<int64_t> shape = view.type.getShape();
+  Values registers;
+  for (int64_t top = 0; top < shape[0]; top += 2 * half)
+    for (int64_t left = 0; left < shape[1]; left += 2 * kSide)
+      registers.append(b.toElements(emit<hw::LdmatrixOp>(
+          VectorType::get(left + kSide < shape[1] ? 4 : 2, b.getI32Type()),
+          addresses.at({top, left}), view.buffer, !alongDepth)));
+  return registers;
 }
 
 void Expander::expand(LdmatrixOp op) {
   View view = getView(op.getView());
+  if (op.getLayout() == Layout::MmaB)
+    return set(op, loadOperandB(view));
   Values registers;
   forEachMatrixQuad(op.getType(), view, [&](unsigned, Value address) {
     registers.append(b.toElements(

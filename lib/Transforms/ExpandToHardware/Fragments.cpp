@@ -10,7 +10,8 @@ static FragmentType getFragmentType(Value fragment) {
 }
 
 bool Expander::isPacked(FragmentType type) {
-  return type.isTile() && type.getElementType().getIntOrFloatBitWidth() == 16;
+  return FragmentLayout(type).isMmaOperand() ||
+         (type.isTile() && type.getElementType().getIntOrFloatBitWidth() == 16);
 }
 
 Expander::Values Expander::getElements(Value fragment) {

@@ -164,13 +164,14 @@ def main(args: argparse.Namespace) -> Status:
     written = None
     with Worker(args.timeout) as worker:
         for target in {kernel.target for kernel in kernels}:
-            device = worker.call(find_gpu, target).name
-        for row in sweep(variants, worker, device, args.rounds, args.watchdog):
+            gpu = worker.call(find_gpu, target, args.forward_compatible)
+        device, forward_to = gpu.name, gpu.target if args.forward_compatible else None
+        for row in sweep(variants, worker, device, args.rounds, args.watchdog, forward_to):
             progress(f"  {describe(row)}")
             rows.append(row)
             current = not (args.shapes or args.contract or "kernel" in row or "settings" in row)
             # Each row is saved as it comes, so that an interrupted run keeps what it measured.
-            if args.output or current:
+            if args.output or (current and not forward_to):
                 results.update(written := args.output or results.default_path(device), [row])
     if written:
         progress(f"wrote {written}")

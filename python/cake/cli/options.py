@@ -137,6 +137,11 @@ def add_trial(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="do not run the watchdog build before the real one",
     )
+    parser.add_argument(
+        "--forward-compatible",
+        action="store_true",
+        help="on a GPU that is newer than the target, assemble the target's PTX for that GPU",
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -16,6 +16,7 @@ from cake.harness.prepare import Build, build_all, find_contract, fresh_seed, ma
 from cake.harness.problem import Instance
 from cake.harness.run import Outcome
 from cake.harness.worker import KernelFailure, Worker, progress
+from cake.runtime import Device
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,14 +45,14 @@ class Trial:
     source: Source | CakeError
 
 
-def choose_gpu(args: argparse.Namespace, kernel: Kernel, worker: Worker) -> str | None:
-    """The GPU's name, or None for the simulator."""
+def choose_gpu(args: argparse.Namespace, kernel: Kernel, worker: Worker) -> Device | None:
+    """The GPU, or None for the simulator."""
     if args.on == "sim":
         if args.compare:
             raise UsageError("--compare runs on the GPU too, so it cannot go with --on sim")
         return None
     try:
-        return worker.call(run.find_gpu, kernel.target).name
+        return worker.call(run.find_gpu, kernel.target, args.forward_compatible)
     except DeviceError as error:
         if args.on == "gpu" or args.compare:
             raise
@@ -147,8 +148,8 @@ def run_kernel(
     if gpu:
         progress(f"compiling {kernel.name}")
         sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
-        builds = build_all(sources, args.watchdog)
-    where = f"on the GPU ({gpu})" if gpu else "in the simulator"
+        builds = build_all(sources, args.watchdog, gpu.target if args.forward_compatible else None)
+    where = f"on the GPU ({gpu.name})" if gpu else "in the simulator"
     seed = trials[0].instance.seed
     progress(f"running {kernel.name} {where}, with seed {seed}")
     for trial in trials:
@@ -169,7 +170,7 @@ def run_kernel(
         "kernel": kernel.name,
         "correct": right == len(cases),
         "on": "gpu" if gpu else "sim",
-        "device": gpu,
+        "device": gpu.name if gpu else None,
         "shape": trials[0].instance.shape,
         "seed": seed,
         "faults": [fault for case in cases for fault in case["faults"]],

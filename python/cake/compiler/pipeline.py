@@ -70,6 +70,23 @@ def _lower(source: Source, kind: str, options: Record) -> Record:
     raise CompileError(report.findings)
 
 
+def _forward(lowered: Record, target: str | None) -> Record:
+    """Hands PTX to a newer architecture, whose cubin and plan are then that architecture's."""
+    kernels = lowered["plan"]["kernels"]
+    own = kernels[0]["target"]
+    if target is None or target == own:
+        return lowered
+    portable, newer = re.fullmatch(r"sm_(\d+)", own), re.fullmatch(r"sm_(\d+)a?", str(target))
+    if not portable:
+        raise UsageError(f"PTX for {own} runs on no other architecture")
+    if not newer or int(newer[1]) < int(portable[1]):
+        raise UsageError(f"PTX for {own} needs that or a newer architecture, but got {target}")
+    for kernel in kernels:
+        kernel["target"] = target
+    _cake.normalize_plan(json.dumps(lowered["plan"]))
+    return lowered
+
+
 def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
     kernels = lowered["plan"]["kernels"]
     try:
@@ -97,7 +114,9 @@ def _run_gates(source: Source) -> Report:
     return check_ir(source.text, source.name, {}, None)
 
 
-def _build(source: Source, options: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
+def _build(
+    source: Source, options: Record, ptxas: Ptxas, forward_to: str | None
+) -> tuple[Record, bytes]:
     """Lowers and assembles while another thread runs the gates, whose errors come first."""
     with ThreadPoolExecutor(1) as pool:
         gates = pool.submit(_run_gates, source)
@@ -108,7 +127,8 @@ def _build(source: Source, options: Record, ptxas: Ptxas) -> tuple[Record, bytes
             return report
 
         try:
-            record, cubin = _assemble(source, _lower(source, "ptx", options), ptxas)
+            lowered = _forward(_lower(source, "ptx", options), forward_to)
+            record, cubin = _assemble(source, lowered, ptxas)
         except (CompileError, InternalError):
             pass_gates()
             raise
@@ -124,12 +144,14 @@ def compile(
     watchdog: bool = False,
     watchdog_ms: int | None = None,
     line_info: bool = False,
+    forward_to: str | None = None,
     **parameters: Any,
 ) -> Compiled:
     """Checks a kernel or a program and compiles it. It needs ptxas, but no GPU.
 
     An error of the gates raises `CompileError`. A `watchdog` build traps when a wait or a loop
     outlasts `watchdog_ms`, and reports its line. `line_info` lets profilers show source lines.
+    `forward_to` names a newer architecture to assemble the target's PTX for, and to run on.
     `parameters` are the definition's compile-time parameters, and `target`.
     """
     ir = source_of(source, parameters)
@@ -140,11 +162,13 @@ def compile(
         if (report := _run_gates(ir)).errors:
             raise CompileError(report.findings) from None
         raise
-    key = cache.make_key(ir.text, ir.name, options, _cake.version, _cake.build_id, ptxas.version)
+    key = cache.make_key(
+        ir.text, ir.name, options, _cake.version, _cake.build_id, ptxas.version, forward_to
+    )
     entry = cache.load(key) if _cake.build_id else None
     cached = entry is not None
     if entry is None:
-        entry = _build(ir, options, ptxas)
+        entry = _build(ir, options, ptxas, forward_to)
         cache.store(key, *entry)
     compiled = Compiled(*entry, cached=cached)
     for finding in compiled.findings:

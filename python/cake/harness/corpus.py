@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CONTRACT_SUFFIX = "_contract.py"
+# Targets that take the variant of another where they have none of their own.
+SHARED_VARIANTS = {"sm_86": "sm_80", "sm_89": "sm_80", "sm_120": "sm_80"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Workload:
         return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
 
     def kernel_path(self, target: str | None) -> Path:
-        variant = self.folder / f"{self.name}_{target}.py"
-        return variant if variant in self.kernel_paths else self.kernel_paths[0]
+        for name in (target, SHARED_VARIANTS.get(target or "")):
+            if (variant := self.folder / f"{self.name}_{name}.py") in self.kernel_paths:
+                return variant
+        return self.kernel_paths[0]
 
 
 def root() -> Path:

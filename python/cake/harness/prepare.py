@@ -71,14 +71,16 @@ def make_instance(
     return Instance(contract_path, shape, contract.choose_types(settings), seed, case)
 
 
-def _compile(source: Source, watchdog: bool) -> Compiled:
+def _compile(source: Source, watchdog: bool, forward_to: str | None) -> Compiled:
     step("compiling")
     # The caller shows the findings, and each warning is among them.
     with warnings.catch_warnings(action="ignore"):
-        return cake.compile(source, watchdog=watchdog)
+        return cake.compile(source, watchdog=watchdog, forward_to=forward_to)
 
 
-def build_all(sources: Iterable[Source], watchdog: bool) -> dict[Source, Build | CakeError]:
+def build_all(
+    sources: Iterable[Source], watchdog: bool, forward_to: str | None = None
+) -> dict[Source, Build | CakeError]:
     """Compiles in parallel processes. Returns each source's build, or why it has none."""
     distinct = dict.fromkeys(sources)
     jobs = [(source, bounded) for source in distinct for bounded in {False, watchdog}]
@@ -89,7 +91,7 @@ def build_all(sources: Iterable[Source], watchdog: bool) -> dict[Source, Build |
         with Worker() as worker, contextlib.suppress(IndexError):
             while job := pending.popleft():
                 try:
-                    results[job] = worker.call(_compile, *job)
+                    results[job] = worker.call(_compile, *job, forward_to)
                 except CakeError as error:
                     results[job] = error
 

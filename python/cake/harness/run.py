@@ -39,18 +39,23 @@ class Outcome:
         return bool(self.faults) or any(f.severity == "error" for f in self.findings)
 
 
-def find_gpu(target: str | None) -> runtime.Device:
-    """The first visible GPU, which must run `target`."""
+def find_gpu(target: str | None, forward: bool = False) -> runtime.Device:
+    """The first visible GPU, which must run `target`; with `forward`, perhaps only its PTX."""
     step("looking for a GPU")
     devices = runtime.devices()
     if not devices:
         raise DeviceError("needs a GPU, but the driver shows none")
     device = devices[0]
-    if target is not None and not device.runs(target):
-        raise DeviceError(
-            f"needs a GPU that runs {target}, but the {device.name} is sm_{device.capability}"
-        )
-    return device
+    if target is None or device.runs(target):
+        return device
+    number = target.removeprefix("sm_")
+    runs_ptx = number.isdecimal() and int(number) < device.capability
+    if runs_ptx and forward:
+        return device
+    raise DeviceError(
+        f"needs a GPU that runs {target}, but the {device.name} is sm_{device.capability}"
+        + "; --forward-compatible runs the PTX there" * runs_ptx
+    )
 
 
 def has_torch() -> bool:

@@ -104,13 +104,18 @@ def _faults(error: CakeError) -> list[str]:
 
 
 def sweep(
-    variants: Sequence[Variant], worker: Worker, device: str, rounds: int, watchdog: bool
+    variants: Sequence[Variant],
+    worker: Worker,
+    device: str,
+    rounds: int,
+    watchdog: bool,
+    forward_to: str | None = None,
 ) -> Iterator[Row]:
     """Yields a row for each variant. One that fails to compile, hangs or crashes costs its row."""
     sources = [variant.source for variant in variants if isinstance(variant.source, Source)]
     progress("compiling, and loading PyTorch")
     with ThreadPoolExecutor(1) as thread:
-        compiling = thread.submit(build_all, sources, watchdog)
+        compiling = thread.submit(build_all, sources, watchdog, forward_to)
         worker.call(bench.warm_up)
         builds = compiling.result()
     shown: set[str] = set()

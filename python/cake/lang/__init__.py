@@ -137,6 +137,7 @@ from cake.lang.types import (
     i64,
     strided,
 )
+from cake.lang.warp_ops import async_commit, async_load, async_wait, mma
 
 __all__ = [
     "Counter",
@@ -164,6 +165,9 @@ __all__ = [
     "alias",
     "align",
     "assume",
+    "async_commit",
+    "async_load",
+    "async_wait",
     "atomic_add",
     "atomic_and",
     "atomic_exchange",
@@ -214,6 +218,7 @@ __all__ = [
     "maximum",
     "mbarrier",
     "minimum",
+    "mma",
     "multiprocessors",
     "named_barrier",
     "pack",

@@ -117,7 +117,7 @@ def store_fragment(
 
 
 def ldmatrix(view: Any, layout: str = "wgmma_a") -> Any:
-    """Loads a 16-bit tile from a view of its shape."""
+    """Loads a tile from a view of its shape."""
     text = entries(layout=f"#cake<layout {choice(layout, '`layout`', LAYOUTS)}>")
     return emit("cake.ldmatrix", as_view(view), attributes=text)
 

@@ -15,7 +15,7 @@ from cake.lang.trace import Mode, current, fail, mismatch
 from cake.lang.types import DType, i1, i32
 from cake.lang.values import Value, describe, emit, emit_shared, expect, wrap
 
-LAYOUTS = ("wgmma_acc", "wgmma_a", "mma_acc")
+LAYOUTS = ("wgmma_acc", "wgmma_a", "mma_acc", "mma_a", "mma_b")
 _SHAPE = r"(?P<rows>\d+)x(?P<columns>\d+)"
 
 
@@ -72,7 +72,7 @@ class Fragment(
         return emit("cake.slice", self, attributes=text)
 
     def as_operand(self) -> Any:
-        """A 16-bit accumulator tile as operand A of `wgmma`."""
+        """A 16-bit accumulator tile as operand A of `wgmma` or `mma`."""
         return emit("cake.as_operand", self)
 
     def warp_slice(self) -> Any:

@@ -23,6 +23,11 @@ class Device:
     memory_clock_khz: int
     memory_bus_bits: int
 
+    @property
+    def target(self) -> str:
+        """The name of its architecture as a target."""
+        return f"sm_{self.capability}" + "a" * (self.capability in (90, 100))
+
     def runs(self, target: str) -> bool:
         """Whether this is the architecture of `target`, such as `sm_90a`."""
         return target.removesuffix("a") == f"sm_{self.capability}"

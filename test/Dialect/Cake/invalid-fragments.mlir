@@ -128,7 +128,7 @@
 
 !Acc = !cake.fragment<64x64xf32, wgmma_acc>
 %a = builtin.unrealized_conversion_cast to !Acc
-// expected-error @below {{[type-mismatch] needs a wgmma_acc tile of 16-bit elements, but got}}
+// expected-error @below {{[type-mismatch] needs an accumulator tile of 16-bit elements, but got}}
 %s = cake.as_operand %a : !Acc
 
 // -----

@@ -5,9 +5,9 @@ import pytest
 
 
 def test_list(cake):
-    entry = {"name": "kmeans_assign", "family": "clustering", "targets": ["sm_90a"]}
+    entry = {"name": "kmeans_assign", "family": "clustering", "targets": ["sm_90a", "sm_80"]}
     assert entry in cake.json("list")
-    assert re.search(r"^gemm_bf16 +matmul +sm_90a$", cake("list").stdout, re.MULTILINE)
+    assert re.search(r"^gemm_bf16 +matmul +sm_90a, sm_80$", cake("list").stdout, re.MULTILINE)
 
 
 def test_target_chooses_a_workloads_variant(cake):

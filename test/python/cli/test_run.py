@@ -55,6 +55,14 @@ def test_runs_on_a_matching_gpu_only(cake_mock):
     assert cake_mock.json("run", "axpy.py", MOCK_GPU="ampere")["on"] == "sim"
 
 
+def test_runs_on_a_newer_gpu_only_on_request(cake_mock):
+    words = ("run", "axpy.py", "--target", "sm_80", "--on", "gpu")
+    assert "--forward-compatible" in cake_mock(*words, status=2).stderr
+    assert cake_mock.json(*words, "--forward-compatible")["correct"]
+    assert cake_mock.json(*words, MOCK_GPU="ampere")["correct"]
+    cake_mock("run", "axpy.py", "--on", "gpu", "--forward-compatible", status=2, MOCK_GPU="ampere")
+
+
 def test_comparison_finds_a_fault_that_only_the_simulator_shows(cake_mock):
     cake_mock.edit("axpy.py", "+ load(y, i)", "- load(y, i)")
     [fault] = cake_mock.json("run", "axpy.py", "--compare", status=1)["faults"]

@@ -119,6 +119,16 @@ def twice(x: InOut[f32, "N", 8], index: In[i32, "N"]):
     per_thread(x, index=index, total=total, warps=2)
 
 
+@cake.kernel(target="sm_80", warps=1)
+def one_warp(x: In[bf16, 16, 16], y: InOut[f32, 16, 16]):
+    tile = c.smem(bf16, 16, 16)
+    c.async_load(tile, x, at=(0, 0))
+    c.async_commit()
+    c.async_wait()
+    c.sync_warp()
+    c.store_fragment(y, c.mma(c.ldmatrix(tile, "mma_a"), c.ldmatrix(tile, "mma_b")), at=(0, 0))
+
+
 def authored_ops():
     prefixes = {
         "Cake": "cake",
@@ -134,7 +144,7 @@ def authored_ops():
 
 
 def test_every_authored_op_has_a_spelling():
-    text = "".join(definition.ir() for definition in (gemm, hand_offs, twice))
+    text = "".join(definition.ir() for definition in (gemm, hand_offs, twice, one_warp))
     ops = set(authored_ops())
     assert len(ops) > 60
     assert ops - set(re.findall(r"\bcake\w*\.\w+", text)) == set()

@@ -29,7 +29,7 @@ def launch(kernel, *args, rtol=0, atol=0, **parameters):
     """Leaves the GPU's results in `args`, once they agree with the simulator's."""
     operands = [to_device(x) if isinstance(x, np.ndarray) else x for x in args]
     simulate(kernel, *args, **parameters)
-    cake.compile(kernel, watchdog=True, **parameters)(*operands)
+    cake.compile(kernel, watchdog=True, forward_to="sm_90a", **parameters)(*operands)
     for simulated, operand in zip(args, operands, strict=True):
         if not isinstance(operand, DeviceArray):
             continue

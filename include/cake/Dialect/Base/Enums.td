@@ -44,7 +44,8 @@ def Cake_Group : Cake_Enum<"Group", "the threads that synchronise",
      ["Cluster", "cluster"]]>;
 
 def Cake_Layout : Cake_Enum<"Layout", "which thread holds which element",
-    [["WgmmaAcc", "wgmma_acc"], ["WgmmaA", "wgmma_a"], ["MmaAcc", "mma_acc"]]>;
+    [["WgmmaAcc", "wgmma_acc"], ["WgmmaA", "wgmma_a"], ["MmaAcc", "mma_acc"],
+     ["MmaA", "mma_a"], ["MmaB", "mma_b"]]>;
 
 def Cake_Multicast : Cake_Enum<"Multicast", "the CTAs that share a copy",
     [["X", "x"], ["Y", "y"], ["Z", "z"], ["Cluster", "cluster"]]>;

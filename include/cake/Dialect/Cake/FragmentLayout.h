@@ -21,6 +21,9 @@ public:
   /// Consecutive lanes that share a row, each with a run of its columns.
   static constexpr unsigned kRowLanes = 4;
   static constexpr unsigned kRun = 2;
+  /// One `mma.sync` multiplies so many bytes of depth into so many columns.
+  static constexpr unsigned kMmaDepthBytes = 32;
+  static constexpr unsigned kMmaColumns = 8;
 
   explicit FragmentLayout(FragmentType type)
       : FragmentLayout(type.getRows(), type.getColumns(), type.getLayout()) {}
@@ -29,10 +32,16 @@ public:
 
   /// The warps that share one block of rows.
   unsigned getWarps() const {
-    return layout == Layout::MmaAcc ? 1 : kWarpgroupWarps;
+    return layout == Layout::MmaAcc || isMmaOperand() ? 1 : kWarpgroupWarps;
+  }
+  /// The slots of these only count registers, and say nothing of positions.
+  bool isMmaOperand() const {
+    return layout == Layout::MmaA || layout == Layout::MmaB;
   }
   int64_t getBlockRows() const { return int64_t(kWarpRows) * getWarps(); }
-  int64_t getBlockColumns() const { return layout == Layout::WgmmaA ? 16 : 8; }
+  int64_t getBlockColumns() const {
+    return layout == Layout::WgmmaA || layout == Layout::MmaA ? 16 : 8;
+  }
 
   unsigned getRowSlots() const {
     return rows == 1 ? 1 : rows / getBlockRows() * 2;

@@ -91,7 +91,7 @@ class Cake_RelayoutOp<string mnemonic>
 }
 
 def Cake_AsOperandOp : Cake_RelayoutOp<"as_operand"> {
-  let summary = "A 16-bit `wgmma_acc` tile as operand A, which moves no data";
+  let summary = "A 16-bit accumulator tile as operand A, which moves no data";
 }
 
 def Cake_WarpSliceOp : Cake_RelayoutOp<"warp_slice"> {
@@ -110,7 +110,9 @@ def Cake_UnpackOp : Cake_Op<"unpack", [InferTypeOpAdaptor]> {
   let description = [{
     Register 4j + 2r + u of a block of rows holds, in lane l, row 8r + l / 4 of
     the warp's 16 and column 8j + 2(l % 4) + u. Blocks follow each other, and a
-    vector keeps that order.
+    vector keeps that order. `mma_a` and `mma_b` have the order of the operands of
+    `mma.sync`: A by block of rows and then by depth, and B by depth and then by
+    block of columns.
   }];
   let arguments = (ins Cake_Fragment:$source);
   let results = (outs AnyFixedVectorOfNonZeroRank:$result);
@@ -166,10 +168,14 @@ def Cake_StoreFragmentOp : Cake_Op<"store_fragment",
 }
 
 def Cake_LdmatrixOp : Cake_Op<"ldmatrix", [InferTypeOpAdaptor]> {
-  let summary = "Loads a 16-bit tile from a view of its shape";
+  let summary = "Loads a tile from a view of its shape";
   let description = [{
     Run by full warps. One `ldmatrix.x4` for each 16x16 of a warp's share, with
     `.trans` for a transposed view. Stored rows are aligned to 16 bytes.
+
+    Elements have 16 bits. Those of `mma_a` and `mma_b` may have 8 or 32 if they
+    are stored along K. For `mma_b`, a view that is *not* transposed takes
+    `.trans`.
   }];
   let arguments = (ins Cake_Buffer:$view, Cake_LayoutAttr:$layout);
   let results = (outs Cake_Fragment:$result);

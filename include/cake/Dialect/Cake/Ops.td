@@ -5,6 +5,8 @@
 
 include "cake/Dialect/Cake/KernelOps.td"
 include "cake/Dialect/Cake/ThreadOps.td"
+include "cake/Dialect/Cake/AsyncCopyOps.td"
+include "cake/Dialect/Cake/MmaOps.td"
 include "cake/Dialect/Cake/TmaOps.td"
 include "cake/Dialect/Cake/WgmmaOps.td"
 include "cake/Dialect/Cake/FragmentOps.td"

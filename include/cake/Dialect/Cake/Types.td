@@ -72,6 +72,11 @@ def Cake_Fragment : TypeDef<Cake_Dialect, "Fragment"> {
     holds one value for each row and `1xN` one for each column, in the threads
     that hold that row or column of a tile. In a `partial` vector, each of those
     threads has reduced only its own elements.
+
+    `mma_a` (MxK) and `mma_b` (KxN) are a warp's operands of `mma`. They are tiles
+    with a depth K of a multiple of 16, or of 32 for 8-bit elements. Where an
+    element lies depends on its width, so they come from `ldmatrix` or
+    `as_operand`, and a map over them keeps the width.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns,
                         "::mlir::Type":$elementType, "::cake::Layout":$layout,
