@@ -264,6 +264,9 @@ void KernelChecker::check() {
       run(picker.pickFirst(), picker) && run(picker.pickMissing(seen), picker);
   for (unsigned size = 0; size < kernel.signature.sizes.size(); ++size)
     isClean = isClean && run(picker.pickBlindly(seen, size), picker);
+  for (std::vector<Case> cases;
+       isClean && !(cases = picker.pickLargerData(seen)).empty();)
+    isClean = run(cases, picker);
 
   Domain &domain = asked.domain;
   auto varies = [&](Term term) { return !domain.terms.asConstant(term); };

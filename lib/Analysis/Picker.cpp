@@ -199,6 +199,13 @@ std::string Picker::describeSide(unsigned index, bool side) const {
   llvm_unreachable("unknown kind of site");
 }
 
+bool Picker::staysShort(const Skeleton::Loop &loop, const Seen &seen) const {
+  const machine::SiteCoverage &saw = seen.sites[loop.site];
+  return loop.influence.synchronisation && saw.reached &&
+         terms.dependsOn(loop.trips, kOpaque) &&
+         saw.tripCounts >> std::min<int64_t>(2 * stages + 1, 63) == 0;
+}
+
 bool Picker::isDead(unsigned index, bool side) {
   Terms &own = asked.domain.terms;
   return asked.domain.isImpossible(
@@ -249,6 +256,12 @@ void Picker::judge(const Seen &seen, bool exhaustive, Report &report) {
                 "this side out"));
     }
   }
+  for (const Skeleton::Loop &loop : model.loops)
+    if (!exhaustive && staysShort(loop, seen))
+      report.coverage.claim({"dead-side",
+                             "never: the loop goes round its stages twice",
+                             loop.location},
+                            false);
   // A branch speaks for the comparisons behind it.
   for (Finding &finding : branches.empty() ? comparisons : branches)
     report.add(std::move(finding));

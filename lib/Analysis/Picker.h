@@ -54,6 +54,9 @@ public:
   std::vector<Case> pickFirst();
   /// The sides that were not seen, and patterns of data.
   std::vector<Case> pickMissing(const Seen &seen);
+  /// Larger data, while a loop that it steers has yet to go round its stages
+  /// twice. Returns nothing once there is no such loop, or the data is large.
+  std::vector<Case> pickLargerData(const Seen &seen);
   /// Longer runs along one size, for what the skeleton cannot follow.
   std::vector<Case> pickBlindly(const Seen &seen, unsigned size);
 
@@ -82,6 +85,9 @@ private:
   void add(std::optional<Case> chosen);
   std::vector<Case> take();
 
+  /// Whether `loop` steers synchronisation, has a count that cannot be solved
+  /// for, and was seen with at most twice as many trips as there are stages.
+  bool staysShort(const Skeleton::Loop &loop, const Seen &seen) const;
   bool isDead(unsigned site, bool side);
   std::string describeSide(unsigned site, bool side) const;
   llvm::SmallVector<int64_t> getLeastSizes() const;

@@ -300,6 +300,21 @@ std::vector<Case> Picker::pickMissing(const Seen &seen) {
   return take();
 }
 
+std::vector<Case> Picker::pickLargerData(const Seen &seen) {
+  constexpr int64_t kGrowth = 16, kLargestTile = 256;
+  if (!seen.sampledData || dataTile >= kLargestTile ||
+      llvm::none_of(model.loops, [&](const Skeleton::Loop &loop) {
+        return staysShort(loop, seen);
+      }))
+    return {};
+  dataTile = std::min(dataTile * kGrowth, kLargestTile);
+  addData();
+  std::vector<Case> cases = take();
+  for (Case &chosen : cases)
+    chosen.prefix = kLightSteps;
+  return cases;
+}
+
 std::vector<Case> Picker::pickBlindly(const Seen &seen, unsigned size) {
   if (domain.progressions[size].isSingle())
     return {};

@@ -308,3 +308,29 @@ def test_a_kernel_that_is_long_at_its_least_sizes_still_runs_on_several_ctas():
         y[c.lane_id()] = c.cta_id()
 
     assert rules(cake.check(racing)) == ["global-race"]
+
+
+@pytest.mark.parametrize(("hasty", "rules"), [(False, []), (True, ["shared-race"])])
+def test_trip_count_that_passes_through_shuffles_goes_round_the_ring(hasty, rules):
+    @cake.kernel()
+    def stream(x: In[f32, "N", 32], ends: In[i32, 32]):
+        c.precondition(ends, min=0, max=c.size("N"))
+        tiles = c.smem(f32, 64, 32, stages=STAGES)
+        ring = c.pipeline(STAGES, producer="load", consumer="use")
+        end = c.shuffle(c.warp_reduce(c.maximum, ends[c.lane_id()]), 0)
+        with c.role("load", warps=1):
+            for row in range(0, end, 64):
+                slot = ring.acquire()
+                c.tma_load(tiles[slot], x, at=(row, 0), signal=slot)
+                slot.commit()
+        with c.role("use", warps=1):
+            for _ in range(0, end, 64):
+                slot = ring.wait()
+                tiles[0 if hasty else slot.stage][0, c.lane_id()] = 0.0
+                slot.release()
+
+    report = cake.check(stream)
+    assert [finding.rule for finding in report.findings] == rules
+    assert hasty or all(
+        max(loop["trips"]) > 2 * STAGES for loop in report.to_json()["coverage"]["loops"]
+    )
