@@ -81,19 +81,19 @@ def time_check(name: str, shape: Shape) -> float:
     return timed_pass(lambda: cake.check(kernel.ir(shape, {}), shape=kernel.sizes(shape) or None))
 
 
-def measurements() -> Iterator[tuple[str, str, Callable[[], float]]]:
-    for workload in corpus.workloads():
+def measurements(names: list[str] | None) -> Iterator[tuple[str, str, Callable[[], float]]]:
+    workloads = [w for w in corpus.workloads() if names is None or w.name in names]
+    for workload in workloads:
         yield "compile", f"{workload.name}, Python to cubin", partial(time_compile, workload.name)
     for holder in ("PyTorch tensors", "device arrays"):
         yield "launch", f"kmeans_assign, {holder}", partial(time_launch, holder)
     yield "simulate", "kmeans_assign B=1,N=4096,K=1024,D=128", time_simulate
-    for workload in corpus.workloads():
+    for workload in workloads:
         name = workload.name
         yield "check", f"{name}, sizes symbolic", partial(time_check, name, {})
-        usual = load_contract(workload.contract_path).shapes[0]
-        sizes = find_kernel(name).sizes(usual)
-        largest = max(sizes, key=sizes.__getitem__)
-        for shape in (usual, {**usual, largest: 10 * usual[largest]}):
+        contract = load_contract(workload.contract_path)
+        usual, outermost = contract.shapes[0], str(contract.tensors[0].dimensions[0])
+        for shape in (usual, {**usual, outermost: 10 * usual[outermost]}):
             yield "check", f"{name} {format_entries(shape)}", partial(time_check, name, shape)
 
 
@@ -109,13 +109,14 @@ def processor() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=KINDS, action="append", help="may repeat")
+    parser.add_argument("--workload", action="append", help="to compile and check; may repeat")
     parser.add_argument("--repeats", type=int, default=3, help="processes to take the median of")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     os.environ["CAKE_CACHE_DIR"] = ""
     rows: list[dict[str, Any]] = []
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        for kind, what, measure in measurements():
+        for kind, what, measure in measurements(args.workload):
             if kind not in (args.only or KINDS):
                 continue
             row: dict[str, Any] = {"kind": kind, "what": what}

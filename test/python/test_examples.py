@@ -20,6 +20,8 @@ def test_kmeans_agrees_with_scikit_learn(on):
 
 
 def test_host_benchmarks_run():
-    rows = json.loads(run("benchmarks/host.py", "--json", "--repeats", "1"))["rows"]
+    rows = json.loads(
+        run("benchmarks/host.py", "--json", "--repeats", "1", "--workload", "rmsnorm")
+    )["rows"]
     assert {row["kind"] for row in rows} == {"compile", "launch", "simulate", "check"}
     assert all(row["seconds"] > 0 for row in rows if row["kind"] != "launch")

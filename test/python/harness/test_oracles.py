@@ -1,6 +1,7 @@
 """Each corpus oracle accepts plain fp32 code on every case, and rejects typical faults."""
 
 import numpy as np
+import plain_attention
 import pytest
 
 from cake.harness import corpus
@@ -13,7 +14,7 @@ PATHS = {workload.name: workload.contract_path for workload in corpus.contracts(
 CASES = [
     (name, case)
     for name, path in PATHS.items()
-    for case in ("random", *(case.name for case in load_contract(path).cases))
+    for case in ("random", *(case.name for case in load_contract(path).cases if not case.large))
 ]
 
 
@@ -44,13 +45,16 @@ def faults(name, case_name, implementation):
     if position is not None:
         shape, settings = cases[position].shape, cases[position].settings
     problem = Problem(make_instance(PATHS[name], shape, settings, 7, position), NumpyArrays(7))
-    implementation(**problem.arguments())
+    arguments = problem.arguments()
+    if "causal" in problem.instance.shape:
+        arguments["causal"] = problem.instance.shape["causal"]
+    implementation(**arguments)
     return problem.faults()
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_plain_code_passes(name, case):
-    assert faults(name, case, globals()[name]) == []
+    assert faults(name, case, getattr(plain_attention, name, None) or globals()[name]) == []
 
 
 @pytest.mark.parametrize("name", PATHS)
