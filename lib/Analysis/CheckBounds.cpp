@@ -391,6 +391,16 @@ void BoundsChecker::visit(Operation *op) {
                                   static_cast<unsigned>(dimension)});
         checkSubscripts(op, reader.pathTo(op), view.getSource(), subscripts);
       })
+      .Case([&](res::TmemStageOp view) {
+        Term stages = terms.constant(view.getSource().getType().getStages());
+        checkSubscripts(op, reader.pathTo(op), view.getSource(),
+                        Subscript{view.getIndex(), stages, 1, 0});
+      })
+      .Case([&](res::TmemColumnsOp view) {
+        Term columns = terms.constant(view.getSource().getType().getColumns());
+        checkSubscripts(op, reader.pathTo(op), view.getSource(),
+                        Subscript{view.getFirst(), columns, view.getSize(), 1});
+      })
       .Case([&](bar::ElementOp element) {
         Operation *array = bar::getDeclaration(element.getArray());
         if (!isa_and_nonnull<bar::MbarrierOp, bar::NamedOp>(array))

@@ -10,6 +10,7 @@ cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
   CakeToNVVM/Legality.cpp
   CakeToNVVM/Memory.cpp
   CakeToNVVM/Mma.cpp
+  CakeToNVVM/Tcgen05.cpp
   CakeToNVVM/Threads.cpp
   CakeToNVVM/Tma.cpp
   CakeToNVVM/Vectors.cpp

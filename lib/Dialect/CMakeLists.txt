@@ -7,6 +7,7 @@ cake_add_library(CakeBaseDialect MLIR
 cake_add_library(CakeHardwareDialect MLIR
   Hardware/Dialect.cpp
   Hardware/KernelOps.cpp
+  Hardware/Tcgen05Ops.cpp
   LINK CakeBaseDialect CakePlan)
 
 cake_add_library(CakeRoleDialect MLIR Role/Role.cpp LINK CakeBaseDialect)
@@ -15,6 +16,7 @@ cake_add_library(CakeResourceDialect MLIR
   Resource/BufferType.cpp
   Resource/Dialect.cpp
   Resource/Ops.cpp
+  Resource/Tmem.cpp
   LINK CakeBaseDialect)
 
 cake_add_library(CakeBarrierDialect MLIR
@@ -35,6 +37,7 @@ cake_add_library(CakeDialect MLIR
   Cake/MemoryOps.cpp
   Cake/MmaOps.cpp
   Cake/TmaOps.cpp
+  Cake/TmemOps.cpp
   Cake/Types.cpp
   Cake/WgmmaOps.cpp
   LINK CakePipelineDialect CakeResourceDialect CakeRoleDialect)

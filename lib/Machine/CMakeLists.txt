@@ -9,8 +9,10 @@ cake_add_library(CakeMachine
   GlobalMemory.cpp
   Influence.cpp
   Integers.cpp
+  LaunchControl.cpp
   Machine.cpp
   Mbarriers.cpp
+  Operand.cpp
   Mma.cpp
   Races.cpp
   Ranges.cpp
@@ -20,9 +22,11 @@ cake_add_library(CakeMachine
   Shadow.cpp
   SharedMemory.cpp
   Stall.cpp
+  Tcgen05.cpp
   Tensor.cpp
   Threads.cpp
   Tma.cpp
+  Tmem.cpp
   Unknown.cpp
   Wgmma.cpp
   LINK CakeFindings CakePlan CakeTarget)

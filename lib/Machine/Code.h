@@ -61,6 +61,8 @@ enum ProductForm : uint8_t {
   kE5M2 = 8
 };
 
+enum TensorCoreForm : uint8_t { kPair = 1, kEightBits = 2 };
+
 /// What a value can decide, as a set.
 enum Steers : uint8_t {
   kSteersSync = 1,
@@ -126,6 +128,11 @@ struct Buffer {
   bool reinterpreted = false;
 };
 
+struct TmemBuffer {
+  std::string name;
+  unsigned column, columns;
+};
+
 /// One mbarrier of a CTA.
 struct MbarrierName {
   std::string name, part;
@@ -185,6 +192,8 @@ struct Code {
 
   std::vector<Role> roles;
   std::vector<Buffer> buffers;
+  std::vector<TmemBuffer> tmemBuffers;
+  bool usesTmem = false;
   /// In the order of their addresses.
   std::vector<MbarrierName> mbarriers;
   std::vector<NamedBarrierName> named;

@@ -430,6 +430,7 @@ void machine::executeExit(Warp &warp, const Instruction &) {
   if (--warp.cta.liveWarps != 0)
     return;
   exitConvergence(warp.cluster, warp.cta);
+  exitTmem(warp.cluster, warp.cta);
   exitMbarriers(warp.cluster, warp.cta);
   exitCopies(warp.cluster, warp.cta);
 }

@@ -274,6 +274,11 @@ static void decodeTables(Code &code, hw::KernelOp kernel) {
   llvm::sort(code.mbarriers, [](const MbarrierName &a, const MbarrierName &b) {
     return a.address < b.address;
   });
+  if (auto table = kernel->getAttrOfType<mlir::ArrayAttr>("tmem"))
+    for (mlir::Attribute entry : table)
+      if (auto buffer = dyn_cast<hw::TmemBufferAttr>(entry))
+        code.tmemBuffers.push_back(
+            {buffer.getName().str(), buffer.getColumn(), buffer.getColumns()});
   for (auto array : kernel.getNamed().getAsRange<hw::NamedAttr>())
     code.named.push_back(
         {array.getName().str(), array.getFirst(), array.getCount()});

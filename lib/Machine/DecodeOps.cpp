@@ -534,6 +534,82 @@ static void decodeOp(Decoder &d, hw::WgmmaTakeOp op) {
 }
 
 //===----------------------------------------------------------------------===//
+// Tensor memory and launch control
+//===----------------------------------------------------------------------===//
+
+static void decodeOp(Decoder &d, hw::TmemAllocOp op) {
+  setForm(d.emit(Opcode::TmemAlloc, op), op.getColumns(), op.getPair());
+  d.code.usesTmem = true;
+}
+
+static void decodeOp(Decoder &d, hw::TmemRelinquishOp op) {
+  d.emit(Opcode::TmemRelinquish, op).variant = op.getPair();
+}
+
+static void decodeOp(Decoder &d, hw::TmemAttachOp op) {
+  d.emit(Opcode::TmemAttach, op);
+}
+
+static void decodeOp(Decoder &d, hw::TmemDeallocOp op) {
+  setForm(d.emit(Opcode::TmemDealloc, op), op.getColumns(), op.getPair());
+}
+
+static void decodeOp(Decoder &d, hw::TmemLoadOp op) {
+  d.emit(Opcode::TmemLoad, op);
+}
+
+static void decodeOp(Decoder &d, hw::TmemStoreOp op) {
+  d.emit(Opcode::TmemStore, op);
+}
+
+static void decodeOp(Decoder &d, hw::TmemWaitLoadOp op) {
+  d.emit(Opcode::TmemWait, {}, {});
+  rename(d, op);
+}
+
+static void decodeOp(Decoder &d, hw::TmemWaitStoreOp op) {
+  setForm(d.emit(Opcode::TmemWait, op), 1);
+}
+
+static void decodeOp(Decoder &d, hw::TmemFenceOp op) {
+  setForm(d.emit(Opcode::TmemFence, op), op.getAfter());
+}
+
+static void decodeOp(Decoder &d, hw::Tcgen05MmaOp op) {
+  Registers operands = d.get({op.getAccumulate(), op.getAccumulator(),
+                              op.getInstruction(), op.getB(), op.getA()});
+  operands.append(d.get(op.getScales()));
+  Instruction &instruction = d.emit(Opcode::Tcgen05Mma, {}, operands);
+  instruction.variant =
+      (op.getPair() ? kPair : 0) | (op.getF8() ? kEightBits : 0);
+  instruction.resource = addBuffer(d, op.getBBuffer());
+  if (op.getA().getType().isInteger(64))
+    instruction.second = addBuffer(d, op.getABuffer());
+}
+
+static void decodeOp(Decoder &d, hw::Tcgen05CopyOp op) {
+  Instruction &instruction =
+      d.emit(Opcode::Tcgen05Copy, {}, d.get({op.getAddress(), op.getSource()}));
+  instruction.variant = op.getPair();
+  instruction.resource = addBuffer(d, op.getBuffer());
+}
+
+static void decodeOp(Decoder &d, hw::Tcgen05CommitOp op) {
+  d.emit(Opcode::Tcgen05Commit, op).variant = op.getPair();
+}
+
+static void decodeOp(Decoder &d, hw::ClusterCancelOp op) {
+  Instruction &instruction = d.emit(Opcode::ClusterCancel, {},
+                                    d.get({op.getAddress(), op.getBarrier()}));
+  instruction.variant = op.getMulticast();
+  instruction.resource = addBuffer(d, op.getBuffer());
+}
+
+static void decodeOp(Decoder &d, hw::ClusterQueryOp op) {
+  d.emit(Opcode::ClusterQuery, op);
+}
+
+//===----------------------------------------------------------------------===//
 // Dispatch
 //===----------------------------------------------------------------------===//
 

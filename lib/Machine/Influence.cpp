@@ -130,6 +130,14 @@ uint8_t Slice::visit(const Instruction &op) {
     markOperands(op, 1, op.second < 0 ? 3 : 4, address);
     return outcome;
   case Opcode::Mma:
+  case Opcode::TmemLoad:
+  case Opcode::TmemStore:
+    markOperands(op, 0, 1, address);
+    return outcome;
+  case Opcode::Tcgen05Mma:
+  case Opcode::Tcgen05Copy:
+    markOperands(op, 0, all, address);
+    return outcome;
   case Opcode::WgmmaHold:
   case Opcode::WgmmaTake:
     return outcome;
@@ -320,10 +328,10 @@ static void findLoopState(Code &code, const Instruction &test) {
     if (op.opcode == Opcode::LoadGlobal)
       loop.polls |= code.arguments[op.resource].writer.has_value();
     else
-      loop.polls |= op.getClass() == OpClass::Memory ||
-                    op.opcode == Opcode::Ldmatrix || op.opcode == Opcode::Mma ||
-                    op.opcode == Opcode::Ticket ||
-                    op.opcode == Opcode::WgmmaTake;
+      loop.polls |=
+          op.getClass() == OpClass::Memory || op.opcode == Opcode::Ldmatrix ||
+          op.opcode == Opcode::Mma || op.opcode == Opcode::Ticket ||
+          op.opcode == Opcode::WgmmaTake || op.opcode == Opcode::TmemLoad;
   }
 }
 

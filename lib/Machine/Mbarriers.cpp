@@ -161,7 +161,7 @@ static bool knowsPhases(const Warp &warp, Lanes lanes, unsigned position,
                                  : phases == barrier.completed - 1
                                      ? &barrier.beforeLast
                                      : nullptr;
-  return phase && phase->delivered == 0 &&
+  return phase && phase->delivered == 0 && !phase->deferred &&
          llvm::all_of(phase->arrivals, [&](const Event &arrival) {
            return warp.knows(lanes, arrival);
          });
@@ -206,6 +206,9 @@ static void checkPhase(Warp &warp, const Instruction &op, Lanes lanes,
     fault.note(unseen->instruction,
                formatv("nothing orders it after this arrival of {0}",
                        nameWarp(warp.cluster.warps[unseen->warp])));
+  else if (barrier.last.deferred)
+    fault.note(barrier.last.arrivals.back().instruction,
+               "nothing orders it after the products that this phase awaits");
   else
     fault.note(barrier.last.copy.instruction,
                "nothing orders it after the bytes of this copy");
@@ -282,6 +285,7 @@ static void advance(Warp &warp, unsigned position) {
   barrier.last = open;
   open.arrivals.clear();
   open.arrived = open.expected = open.delivered = 0;
+  open.deferred = false;
   cluster.wake(&barrier);
 }
 
@@ -354,14 +358,16 @@ static void noteRelease(Warp &warp, unsigned local) {
   last = warp.makeEvent();
 }
 
-static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
-                   unsigned position) {
+void machine::arrive(Warp &warp, const Instruction &op, Lanes lanes,
+                     unsigned position) {
   Run &run = warp.run;
   Mbarrier &barrier = warp.cluster.mbarriers[position];
   size_t perCta = run.code.mbarriers.size();
   Cta &target = warp.cluster.ctas[position / perCta];
+  bool remote = &target != &warp.cta;
+  bool commits = op.opcode == Opcode::Tcgen05Commit;
   // One release can be an arrival in each CTA. All who see one know the first.
-  if (run.code.places[op.place].releases &&
+  if (run.code.places[op.place].releases && !(commits && remote) &&
       hasLane(lanes, firstLane(warp.active)))
     noteRelease(warp, position % perCta);
   checkPresent(warp, op, position);
@@ -381,10 +387,16 @@ static void arrive(Warp &warp, const Instruction &op, Lanes lanes,
   llvm::erase_if(barrier.announcements,
                  [&](const Event &other) { return warp.knows(lanes, other); });
 
-  bool remote = &target != &warp.cta;
-  warp.knowledge.release(lanes, barrier.gathered, /*withWrites=*/!remote);
+  warp.knowledge.release(lanes, barrier.gathered,
+                         /*withWrites=*/!remote && !commits);
   if (remote)
     target.visits[warp.index] = {event, position};
+  if (commits) {
+    barrier.open.deferred = true;
+    barrier.gathered.setPhases(warp.cluster.getRetirement(warp.index),
+                               event.time);
+    return advance(warp, position);
+  }
   if (remote && op.variant != 0) {
     if (!std::exchange(barrier.hasFar, true))
       barrier.farGathered = barrier.farPublished = warp.cluster.makeClock();

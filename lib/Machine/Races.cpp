@@ -10,9 +10,10 @@ static std::string describe(const Access &access, const Warp &warp) {
   const char *verb = access.kind == Access::Read    ? "reads"
                      : access.kind == Access::Write ? "writes"
                                                     : "updates";
-  const char *agent = access.agent == Access::Product     ? "a wgmma of "
-                      : access.agent == Access::BulkLoad  ? "a TMA load of "
-                      : access.agent == Access::BulkStore ? "a TMA store of "
+  const char *agent = access.agent == Access::Product      ? "a wgmma of "
+                      : access.agent == Access::TensorCore ? "a tcgen05 op of "
+                      : access.agent == Access::BulkLoad   ? "a TMA load of "
+                      : access.agent == Access::BulkStore  ? "a TMA store of "
                       : access.agent == Access::ThreadCopy
                           ? "an asynchronous copy of "
                           : "";
@@ -35,8 +36,7 @@ static const Buffer &findBuffer(const Code &code, const Access &access,
   auto holds = [&](const Buffer &buffer) {
     return address >= buffer.address && address < buffer.address + buffer.bytes;
   };
-  for (int32_t index :
-       {op.resource, op.opcode == Opcode::Wgmma ? op.second : -1})
+  for (int32_t index : {op.resource, op.numBuffers > 1 ? op.second : -1})
     if (index >= 0 && index != kAnyBuffer && holds(code.buffers[index]))
       return code.buffers[index];
   return *llvm::find_if(code.buffers, holds);
@@ -49,11 +49,9 @@ static std::string describePlace(const Buffer &buffer, int64_t address) {
                  (address - buffer.address) / buffer.stageBytes, buffer.name);
 }
 
-/// Finds the release by `reader` that let `writer` in: one of a slot that
-/// `writer` has acquired, and that `reader` has not waited for since. Returns
-/// the position of its barrier in a CTA.
-static std::optional<unsigned>
-findRelease(const Warp &reader, const Warp &writer, bool writerIsRunning) {
+std::optional<unsigned> machine::findRelease(const Warp &reader,
+                                             const Warp &writer,
+                                             bool writerIsRunning) {
   const std::vector<MbarrierName> &names = reader.run.code.mbarriers;
   std::optional<unsigned> found;
   for (unsigned n = 0; n < names.size(); ++n) {
@@ -86,7 +84,9 @@ static bool reportEarlyRelease(Warp &warp, const Conflict &conflict) {
       (conflict.address - buffer.address) / buffer.stageBytes != slot.index)
     return false;
 
-  const char *agent = read.agent == Access::Product ? "wgmma" : "TMA store";
+  const char *agent = read.agent == Access::Product      ? "wgmma"
+                      : read.agent == Access::TensorCore ? "tcgen05 op"
+                                                         : "TMA store";
   Fault fault(
       reader, reader.lastReleases[*barrier].instruction, Rule::EarlyRelease,
       formatv("{0} releases stage {1} of `{2}` {3}", nameRole(reader),
@@ -120,6 +120,8 @@ static const char *suggestOrder(const Conflict &conflict, bool remote) {
     return "commit the copy before the wait, leave only younger groups "
            "pending, and then synchronise; or wait on a barrier that it "
            "signals";
+  case Access::TensorCore:
+    return "commit the product to a barrier, and let the writer wait for it";
   case Access::BulkLoad:
     if (later.agent == Access::BulkLoad && remote)
       return "a multicast refills every CTA: declare the consumers as parties "

@@ -145,7 +145,7 @@ void Run::submit(Finding finding) {
   bool symptom =
       rule == Rule::UninitializedRead || rule == Rule::LayoutMismatch;
   bool race = rule == Rule::SharedRace || rule == Rule::GlobalRace ||
-              rule == Rule::EarlyRelease;
+              rule == Rule::TmemRace || rule == Rule::EarlyRelease;
   if (!provisional || race)
     provisional = std::move(finding);
   if (!symptom)
@@ -178,6 +178,17 @@ void machine::reportPoison(Warp &warp, const Instruction &op, uint32_t source,
           "an accumulator that nothing has written reaches " + what)
         .note(source, "the accumulator starts undefined here")
         .help("let the first wgmma overwrite it, or start it from zeros");
+    return;
+  case Opcode::TmemLoad:
+  case Opcode::Tcgen05Mma:
+    Fault(warp, op, Rule::UninitializedRead,
+          llvm::Twine(reader.opcode == Opcode::TmemLoad
+                          ? "a value from unwritten tensor memory"
+                          : "a product of unwritten memory") +
+              " reaches " + what)
+        .note(source, "the unwritten memory is read here")
+        .help("write the operands first, and let the first product overwrite "
+              "its accumulator");
     return;
   case Opcode::LoadGlobal:
   case Opcode::AtomicGlobal:

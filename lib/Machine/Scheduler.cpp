@@ -67,8 +67,8 @@ Cluster::Cluster(Run &run, uint64_t index, uint32_t serial)
 }
 
 Clock Cluster::makeClock() const {
-  return {run.clusterCtas * run.ctaWarps,
-          static_cast<unsigned>(mbarriers.size())};
+  unsigned all = run.clusterCtas * run.ctaWarps;
+  return {all, getRetirement(run.code.usesTmem ? all : 0)};
 }
 
 void Cluster::wake(const void *object) {
@@ -242,10 +242,18 @@ static Cluster *runResident(Run &run) {
   return nullptr;
 }
 
+std::optional<uint64_t> Run::takeCluster() {
+  if (started == totalClusters)
+    return std::nullopt;
+  uint64_t n =
+      options.warps == Timing::Late ? totalClusters - 1 - started : started;
+  ++started;
+  return options.clusters.empty() ? n : chosen[n];
+}
+
 void Run::execute() {
   uint64_t all =
       uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2] / clusterCtas;
-  std::vector<uint64_t> chosen;
   llvm::copy_if(options.clusters, std::back_inserter(chosen),
                 [&](uint64_t index) { return index < all; });
   llvm::sort(chosen);
@@ -254,15 +262,12 @@ void Run::execute() {
   totalClusters = total;
   wholeGrid = total == all;
 
-  for (uint64_t started = 0;
-       !stopped && (started < total || !resident.empty());) {
-    for (; started < total &&
-           resident.size() < std::max(options.residentClusters, 1U);
-         ++started) {
-      uint64_t n =
-          options.warps == Timing::Late ? total - 1 - started : started;
-      resident.push_back(std::make_unique<Cluster>(
-          *this, options.clusters.empty() ? n : chosen[n], started));
+  while (!stopped && (started < total || !resident.empty())) {
+    while (resident.size() < std::max(options.residentClusters, 1U)) {
+      std::optional<uint64_t> index = takeCluster();
+      if (!index)
+        break;
+      resident.push_back(std::make_unique<Cluster>(*this, *index, started - 1));
     }
     Cluster *ended = runResident(*this);
     if (!ended)

@@ -113,6 +113,8 @@ Lanes Judge::getUnfinished(const Access &earlier, const Clock &clock,
   if (earlier.agent == Access::ThreadCopy &&
       warp.cluster.warps[earlier.warp].copies.isSignalled(earlier.time, clock))
     return 0;
+  if (earlier.agent == Access::TensorCore)
+    return warp.cluster.knowsRetired(clock, earlier) ? 0 : earlier.lanes;
   Time time = getEnd(earlier);
   if (time == 0)
     return earlier.lanes;

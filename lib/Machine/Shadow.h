@@ -61,6 +61,8 @@ struct Access {
     /// A bulk load, which is over when mbarrier `mbarrier` has completed `time`
     /// phases.
     BulkLoad,
+    /// A `tcgen05` product or copy, issued at `time`.
+    TensorCore,
   };
 
   uint32_t instruction;

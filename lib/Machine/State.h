@@ -4,6 +4,7 @@
 #define CAKE_LIB_MACHINE_STATE_H
 
 #include "Memory.h"
+#include "Tmem.h"
 #include "llvm/ADT/DenseSet.h"
 
 #include <deque>
@@ -140,6 +141,8 @@ struct Mbarrier {
     int64_t arrived = 0, expected = 0, delivered = 0;
     /// The last copy that counts on it.
     Event copy;
+    /// An arrival is a commit, which comes some time after it is issued.
+    bool deferred = false;
   };
 
   /// 0 until it is initialised.
@@ -304,6 +307,9 @@ struct Warp {
   llvm::SmallVector<Time, 4> productGroups;
   Time openGroup = 0;
   uint32_t productFences = 0;
+
+  /// Made when it learns where tensor memory is.
+  std::unique_ptr<TmemUser> tmem;
 };
 
 struct Cta {
@@ -312,6 +318,10 @@ struct Cta {
   unsigned rank;
   std::array<unsigned, 3> id;
   SharedMemory shared;
+  /// Made when it is allocated.
+  std::unique_ptr<TensorMemory> tmem;
+  /// The query that showed it that no cluster was left to cancel.
+  std::optional<uint32_t> failedCancel;
   std::array<RoundBarrier, kNamedBarriers> named;
   unsigned liveWarps;
   /// Registers, for each lane of a warp, that no warp holds.
@@ -335,6 +345,14 @@ struct Cluster {
     completions.push_back(0);
     return static_cast<Time>(completions.size() - 1);
   }
+  /// After those of the mbarriers, a clock has a count for each warp: the time
+  /// up to which its `tcgen05` products and copies are done.
+  unsigned getRetirement(unsigned warp) const {
+    return mbarriers.size() + warp;
+  }
+  bool knowsRetired(const Clock &clock, const Access &access) const {
+    return clock.getPhases(getRetirement(access.warp)) >= access.time;
+  }
   /// Readies the warps that are blocked on `object`.
   void wake(const void *object);
 
@@ -353,6 +371,8 @@ struct Cluster {
   std::deque<BulkLoad> loads;
   /// Check use: by counter, how many more tickets it gets.
   llvm::SmallDenseMap<unsigned, int64_t, 1> ticketShares;
+  /// How many more clusters it can cancel, once it has tried.
+  std::optional<uint64_t> cancels;
 };
 
 /// One launch.
@@ -361,6 +381,8 @@ struct Run {
       llvm::ArrayRef<Tensor *> tensors, const Options &options, Result &result);
 
   void execute();
+  /// The index of the next cluster of this run, which then counts as started.
+  std::optional<uint64_t> takeCluster();
 
   /// Takes a finding, unless its cause has one already.
   void submit(Finding finding);
@@ -434,6 +456,9 @@ struct Run {
 
 private:
   llvm::DenseSet<std::pair<uint32_t, uint64_t>> mentioned;
+  /// The clusters that run, unless all do, and how many have been taken.
+  std::vector<uint64_t> chosen;
+  uint64_t started = 0;
   uint64_t randomState, identities = 0;
 };
 
@@ -464,6 +489,13 @@ std::optional<unsigned> findMbarrier(Warp &warp, const Instruction &op,
 /// Blames a fault of an mbarrier's pipeline on a slot that was released twice.
 /// Returns false if none was.
 bool reportRepeatedRelease(const Cluster &cluster, unsigned position);
+/// One arrival for each of `lanes`, on the mbarrier at this position.
+void arrive(Warp &warp, const Instruction &op, Lanes lanes, unsigned position);
+/// Finds the release by `reader` that let `writer` in: one of a slot that
+/// `writer` has acquired, and that `reader` has not waited for since. Returns
+/// the position of its barrier in a CTA.
+std::optional<unsigned> findRelease(const Warp &reader, const Warp &writer,
+                                    bool writerIsRunning);
 /// Counts the bytes of a copy that `lane` issues, and returns their phase.
 int32_t countBytes(Warp &warp, const Instruction &op, unsigned lane,
                    unsigned mbarrier, uint32_t bytes);
@@ -479,6 +511,7 @@ void exitStores(Warp &warp);
 void exitClusterBarrier(Warp &warp);
 void exitConvergence(Cluster &cluster, Cta &cta);
 void exitCopies(Cluster &cluster, Cta &cta);
+void exitTmem(Cluster &cluster, Cta &cta);
 void exitMbarriers(Cluster &cluster, Cta &cta);
 /// Lets the stores that no wait covered reach their tensors.
 void finishStores(Warp &warp);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Operand.h"
 #include "Report.h"
 #include "Unknown.h"
 
@@ -14,53 +15,6 @@
 
 using namespace cake;
 using namespace cake::machine;
-
-/// Every swizzle repeats within this many bytes.
-constexpr uint32_t kPeriod = 1024;
-constexpr unsigned kChunkElements = kChunkBytes / 2;
-
-namespace {
-
-/// Some rows of an operand in shared memory. A row is one M or N.
-struct Operand {
-  Operand(uint64_t descriptor, bool transposed, unsigned first, unsigned rows)
-      : start((descriptor & 0x3FFF) << 4),
-        leading((descriptor >> 16 & 0x3FFF) << 4),
-        stride((descriptor >> 32 & 0x3FFF) << 4),
-        span(descriptor >> 62 == 0 ? 0 : 256 >> (descriptor >> 62)),
-        transposed(transposed), first(first), rows(rows) {}
-
-  /// Where element (`row`, `k`) lies.
-  uint32_t locate(unsigned row, unsigned k) const {
-    uint32_t offset;
-    if (!transposed && span == 0)
-      offset = row % 8 * 16 + row / 8 * stride + k % 8 * 2 + k / 8 * leading;
-    else if (!transposed)
-      offset = row % 8 * span + row / 8 * stride + k * 2;
-    else if (span == 0)
-      offset = row % 8 * 2 + row / 8 * stride + k % 8 * 16 + k / 8 * leading;
-    else
-      offset = row * 2 % span + row * 2 / span * leading + k % 8 * span +
-               k / 8 * stride;
-    return swizzleAddress(start + offset, span);
-  }
-
-  /// Calls `visit(address, row, k)` for each chunk. Its eight elements run
-  /// along the rows if the operand is transposed, and else along K. `row`
-  /// counts from `first`.
-  template <typename Visit> void forEachChunk(Visit visit) const {
-    for (unsigned row = 0; row < rows; row += transposed ? kChunkElements : 1)
-      for (unsigned k = 0; k < kProductDepth;
-           k += transposed ? 1 : kChunkElements)
-        visit(locate(first + row, k), row, k);
-  }
-
-  uint32_t start, leading, stride, span;
-  bool transposed;
-  unsigned first, rows;
-};
-
-} // namespace
 
 static Operand getA(const Warp &warp, const Product &product) {
   return {product.a, (product.op->variant & kTransposedA) != 0,
@@ -80,14 +34,6 @@ static std::pair<unsigned, unsigned> locateResult(unsigned reg, unsigned lane) {
 //===----------------------------------------------------------------------===//
 // Taking effect
 //===----------------------------------------------------------------------===//
-
-static float fromE4M3(unsigned byte) {
-  // As the top of an f16, with the exponent's bias off by 8.
-  return (byte & 0x7F) == 0x7F
-             ? NAN
-             : 256 *
-                   toFloat((byte & 0x80) << 8 | (byte & 0x7F) << 7, Type::F16);
-}
 
 /// Adds the product of what `convert` makes of each 16 bits of the operands.
 template <typename Convert>
@@ -201,80 +147,13 @@ static void perform(Warp &warp, Time completion) {
 // Operands
 //===----------------------------------------------------------------------===//
 
-static Footprint getFootprint(Run &run, uint64_t descriptor, Operand operand) {
-  uint32_t base = operand.start / kPeriod * kPeriod;
-  operand.start -= base;
-  std::unique_ptr<OperandShape> &shape = run.operandShapes[{
-      descriptor - (base >> 4),
-      operand.first << 16 | operand.rows << 1 | (operand.transposed ? 1 : 0)}];
-  if (!shape) {
-    shape = std::make_unique<OperandShape>(OperandShape{UINT32_MAX, 0, {}});
-    operand.forEachChunk([&](uint32_t address, unsigned, unsigned) {
-      shape->begin = std::min(shape->begin, address);
-      shape->end = std::max(shape->end, address + kChunkBytes);
-    });
-    uint32_t firstLine = shape->begin / kLineBytes;
-    shape->chunks.resize((shape->end - 1) / kLineBytes + 1 - firstLine);
-    operand.forEachChunk([&](uint32_t address, unsigned, unsigned) {
-      shape->chunks[address / kLineBytes - firstLine] |=
-          1 << address % kLineBytes / kChunkBytes;
-    });
-  }
-  return {base + shape->begin, base + shape->end, shape->chunks.data()};
-}
-
-static bool checkOperand(Warp &warp, const Instruction &op, uint64_t descriptor,
-                         const Operand &operand, const Footprint &footprint,
-                         const Buffer &buffer) {
-  uint32_t span = std::max(operand.span, kChunkBytes);
-  uint32_t inset = operand.start % span;
-  uint32_t width =
-      2 * (operand.transposed ? operand.first + operand.rows : kProductDepth);
-  if (operand.span != 0 && (operand.start % (span * kSwizzleRows) >= span ||
-                            (descriptor >> 49 & 7) != 0))
-    Fault(warp, op, Rule::Misaligned,
-          formatv("an operand with swizzle {0} must start in the first row of "
-                  "an atom of {1} bytes, but starts at byte {2} of one",
-                  span, span * kSwizzleRows,
-                  operand.start % (span * kSwizzleRows)))
-        .buffer(buffer, operand.start)
-        .help("start the view at a multiple of 8 rows");
-  else if (inset != 0 && inset + width > span)
-    Fault(warp, op, Rule::SplitSwizzleAtom,
-          formatv("the operand starts at byte {0} of a swizzled row of {1} "
-                  "bytes, and crosses its edge with {2}",
-                  inset, span, width))
-        .buffer(buffer, operand.start);
-  else if (footprint.begin < buffer.address ||
-           footprint.end > buffer.address + buffer.bytes)
-    Fault(warp, op, Rule::OutOfBounds,
-          formatv("the operand covers bytes {0} to {1} of `{2}`, which has {3}",
-                  int64_t(footprint.begin) - buffer.address,
-                  int64_t(footprint.end) - buffer.address, buffer.name,
-                  buffer.bytes))
-        .resource(buffer.name);
-  else
-    return true;
-  warp.run.stop();
-  return false;
-}
-
 /// Judges the read of one operand. Returns false after a fault.
 static bool readOperand(Warp &warp, Product &product, uint64_t descriptor,
                         const Operand &operand, const Buffer &buffer) {
-  SharedMemory &memory = warp.cta.shared;
-  Footprint footprint = getFootprint(warp.run, descriptor, operand);
-  if (!checkOperand(warp, *product.op, descriptor, operand, footprint, buffer))
-    return false;
   Access access = makeAccess(warp, Access::Read, Access::Product, warp.active);
   access.time = product.completion;
-  accessShared(warp, access, warp.cta, footprint);
-  product.suspect |= memory.mayHoldPoison(footprint);
-  if (buffer.reinterpreted)
-    operand.forEachChunk([&](uint32_t address, unsigned, unsigned) {
-      memory.checkLayout(warp, buffer, address, address + kChunkBytes);
-    });
-  return true;
+  return accessOperand(warp, access, warp.cta, descriptor, operand, buffer,
+                       product.suspect);
 }
 
 /// Register r holds two columns from 8 (r / 2) + 2 (lane % 4), of row

@@ -95,6 +95,11 @@ public:
   }
 
   void alterOffsets() {
+    if (isa<res::TmemStageOp, res::TmemColumnsOp>(op)) {
+      auto columns = dyn_cast<res::TmemColumnsOp>(op);
+      shift(1, "the offset", columns ? columns.getSize() : 1);
+      zero(1, "the offset");
+    }
     if (auto view = dyn_cast<res::ViewOp>(op)) {
       unsigned operand = 1;
       for (auto [dimension, size] : llvm::enumerate(view.getSizes())) {

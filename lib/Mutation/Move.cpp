@@ -20,8 +20,9 @@ static constexpr size_t kNearEvents = 3;
 static bool isAccess(Operation *op) {
   return isa_and_nonnull<CakeDialect>(op->getDialect()) &&
          !isa<PreconditionOp>(op) &&
-         llvm::any_of(op->getOperandTypes(),
-                      llvm::IsaPred<res::BufferType, GlobalTensorType>);
+         llvm::any_of(
+             op->getOperandTypes(),
+             llvm::IsaPred<res::BufferType, res::TmemType, GlobalTensorType>);
 }
 
 static unsigned countEvents(Operation *op) {

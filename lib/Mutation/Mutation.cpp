@@ -29,7 +29,8 @@ bool mutation::isSynchronisation(Operation *op) {
              pipe::CommitOp, pipe::ReleaseOp, pipe::SkipOp, pipe::DrainOp,
              bar::ArriveOp, bar::WaitOp, bar::MeetOp, bar::SyncOp,
              bar::FenceProxyOp, TmaCommitOp, TmaWaitOp, WgmmaWaitOp,
-             AsyncCommitOp, AsyncWaitOp>(op);
+             AsyncCommitOp, AsyncWaitOp>(op) ||
+         isa<TmemWaitOp, TmemWaitStoresOp>(op);
 }
 
 static bool isDerivedSynchronisation(Operation *op) {
@@ -37,7 +38,8 @@ static bool isDerivedSynchronisation(Operation *op) {
              hw::BarrierOp, hw::WarpSyncOp, hw::ClusterArriveOp,
              hw::ClusterWaitOp, hw::FenceProxyOp, hw::BulkCommitOp,
              hw::BulkWaitOp, hw::WgmmaCommitOp, hw::WgmmaWaitOp,
-             hw::AsyncSignalOp>(op);
+             hw::AsyncSignalOp>(op) ||
+         isa<hw::Tcgen05CommitOp, hw::TmemWaitStoreOp>(op);
 }
 
 static void addDeletionAndCopy(const Edits &edits) {

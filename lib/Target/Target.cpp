@@ -30,6 +30,12 @@ static constexpr Target kTargets[] = {
     {"sm_89", /*capability=*/89, /*ptxVersion=*/87,
      /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
      /*maxResidentCtas=*/24, /*maxClusterSize=*/1, setOf()},
+    {"sm_100a", /*capability=*/100, /*ptxVersion=*/87,
+     /*sharedBytes=*/227 * 1024, /*maxResidentThreads=*/2048,
+     /*maxResidentCtas=*/32, /*maxClusterSize=*/8,
+     setOf(Feature::Clusters, Feature::Tma, Feature::Tcgen05,
+           Feature::LaunchControl, Feature::Stmatrix,
+           Feature::RegisterBudgets)},
     {"sm_120", /*capability=*/120, /*ptxVersion=*/87,
      /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
      /*maxResidentCtas=*/24, /*maxClusterSize=*/8,
@@ -67,7 +73,12 @@ llvm::StringRef cake::getAlternative(Feature feature) {
     return "copy with `async_load`, or with loads and stores; neither needs a "
            "proxy fence";
   case Feature::Wgmma:
-    return "multiply with `mma`, on operands from `ldmatrix`";
+    return "multiply with `mma`, on operands from `ldmatrix`, or on sm_100a "
+           "with `tmem_mma`";
+  case Feature::Tcgen05:
+    return "keep the accumulator in registers, with `wgmma` on sm_90a";
+  case Feature::LaunchControl:
+    return "take tiles from a counter";
   case Feature::Stmatrix:
     return "use `store_fragment`";
   case Feature::RegisterBudgets:

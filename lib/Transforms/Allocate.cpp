@@ -100,9 +100,11 @@ static unsigned countArrivals(KernelOp kernel, ArrayAttr parties,
     unsigned instances = party.getInstances();
     if (instances == 0)
       instances = role ? role.getInstances() : 1;
+    unsigned ctas = kernel.getClusterSize();
+    if (party.getBy() == By::Mma && isPaired(kernel))
+      ctas /= 2;
     arrivals +=
-        team * instances *
-        (party.getFrom() == From::Cluster ? kernel.getClusterSize() : 1);
+        team * instances * (party.getFrom() == From::Cluster ? ctas : 1);
   }
   return arrivals;
 }
@@ -229,6 +231,11 @@ static LogicalResult allocateMemory(KernelOp kernel, const Target &target) {
   for (bar::MbarrierOp barrier : kernel.getOps<bar::MbarrierOp>())
     place(barrier, uint64_t(barrier.getCount()) * kMbarrierBytes,
           kMbarrierBytes);
+  if (hasTmem(kernel)) {
+    bytes = llvm::alignTo(bytes, kMaxAccessBytes);
+    allocated::set(kernel, allocated::kTmemSlot, bytes);
+    bytes += sizeof(uint32_t);
+  }
 
   unsigned occupancy = kernel.getOccupancy().value_or(1);
   uint64_t limit = (target.sharedBytes + kReservedSharedBytes) / occupancy -
@@ -255,6 +262,41 @@ static LogicalResult allocateMemory(KernelOp kernel, const Target &target) {
   }));
 }
 
+/// Tensor memory is granted in powers of two. A CTA that asks for more than its
+/// share would wait for another to exit.
+static LogicalResult allocateTmem(KernelOp kernel) {
+  constexpr uint64_t kLeastCells = kMinTmemColumns;
+  auto buffers = llvm::to_vector(kernel.getOps<res::TmemOp>());
+  if (buffers.empty())
+    return success();
+  auto size = [](res::TmemOp op) {
+    return op.getType().getStages() * op.getType().getCells();
+  };
+  uint64_t cells = 0;
+  for (res::TmemOp buffer : buffers) {
+    cells = llvm::alignTo(
+        cells, std::min(kLeastCells, llvm::PowerOf2Ceil(size(buffer))));
+    allocated::set(buffer, allocated::kAddress, cells);
+    cells += size(buffer);
+  }
+  unsigned occupancy = kernel.getOccupancy().value_or(1);
+  uint64_t limit = llvm::bit_floor(kTmemColumns / occupancy);
+  if (std::max(cells, kLeastCells) <= limit) {
+    allocated::set(kernel, allocated::kTmemCells,
+                   std::max(llvm::PowerOf2Ceil(cells), kLeastCells));
+    return success();
+  }
+  InFlightFinding finding = report(buffers.back().getLoc(), Rule::TmemOverflow);
+  finding << "needs " << std::max(cells, kLeastCells)
+          << " cells in each lane of tensor memory, but a CTA has " << limit;
+  if (occupancy > 1)
+    finding << " with " << occupancy << " to a multiprocessor";
+  for (res::TmemOp buffer : buffers)
+    finding.note(buffer.getLoc(), "`" + buffer.getName() + "` takes " +
+                                      Twine(size(buffer)) + " cells");
+  return finding.help("use fewer stages or narrower tiles");
+}
+
 static LogicalResult allocate(KernelOp kernel) {
   for (pipe::RingOp ring : kernel.getOps<pipe::RingOp>())
     return reportSkippedPass(ring, "--cake-expand-pipelines");
@@ -262,7 +304,8 @@ static LogicalResult allocate(KernelOp kernel) {
   if (failed(allocateWarps(kernel, target)))
     return failure();
   LogicalResult results[] = {checkBudgets(kernel), allocateBarriers(kernel),
-                             allocateMemory(kernel, target)};
+                             allocateMemory(kernel, target),
+                             allocateTmem(kernel)};
   return success(llvm::all_of(results, succeeded));
 }
 

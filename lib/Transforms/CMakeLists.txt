@@ -19,6 +19,7 @@ cake_add_library(CakeTransforms MLIR
   ExpandToHardware/Pass.cpp
   ExpandToHardware/Roles.cpp
   ExpandToHardware/Tma.cpp
+  ExpandToHardware/Tmem.cpp
   ExpandToHardware/Wgmma.cpp
   Kernels.cpp
   StageFences.cpp

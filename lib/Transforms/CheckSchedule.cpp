@@ -25,8 +25,8 @@ static InFlightFinding misplaced(Operation *op) {
 
 static bool isDeclaration(Operation *op) {
   return isa<SizeOp, GridOp, RequireOp, PreconditionOp, WorkspaceOp,
-             role::RoleOp, res::SharedOp, res::AliasOp, bar::MbarrierOp,
-             bar::NamedOp, bar::CounterOp, pipe::RingOp>(op);
+             role::RoleOp, res::SharedOp, res::AliasOp, res::TmemOp,
+             bar::MbarrierOp, bar::NamedOp, bar::CounterOp, pipe::RingOp>(op);
 }
 
 static LogicalResult checkDeclarationPlace(Operation *op) {
@@ -43,12 +43,13 @@ static bool isCollective(Operation *op) {
   return isa<role::ElectOp, bar::SyncOp, bar::MeetOp, bar::TicketOp, ShuffleOp,
              BallotOp, WgmmaOp, WgmmaWaitOp, LdmatrixOp, StmatrixOp,
              LoadFragmentOp, StoreFragmentOp, AsyncLoadOp, AsyncCommitOp,
-             AsyncWaitOp, MmaOp>(op);
+             AsyncWaitOp, MmaOp>(op) ||
+         isa<TmemLoadOp, TmemWaitOp, TmemStoreOp, TmemWaitStoresOp>(op);
 }
 
 static bool needsWarpgroup(Type type) {
   auto fragment = dyn_cast<FragmentType>(type);
-  return isa<TokenType>(type) ||
+  return isa<TokenType, LoadingType>(type) ||
          (fragment && FragmentLayout(fragment).getWarps() > 1);
 }
 
@@ -67,7 +68,8 @@ public:
       bool follows = llvm::any_of(op->getOperands(), [&](Value value) {
         return faulty.contains(value.getDefiningOp());
       });
-      if (!follows && succeeded(checkPlace(op)) && succeeded(checkParty(op)))
+      if (!follows && succeeded(checkPlace(op)) && succeeded(checkPair(op)) &&
+          succeeded(checkParty(op)))
         return WalkResult::advance();
       good = false;
       faulty.insert(op);
@@ -120,7 +122,8 @@ private:
     for (Operation *op = first->getNextNode(); op != second;
          op = op->getNextNode())
       if (!isDeclaration(op) && !isMemoryEffectFree(op) &&
-          !isa<res::ViewOp, bar::ElementOp>(op))
+          !isa<res::ViewOp, res::TmemStageOp, res::TmemColumnsOp,
+               bar::ElementOp>(op))
         return (misplaced(op) << "stands between two roles")
             .help("move it before the first role, or after the last");
     return success();
@@ -142,6 +145,11 @@ private:
             return other.getRole() == who;
           }) > 1)
         return refuse() << " twice";
+      if (party.getBy() == By::Mma && !hasTmem(kernel))
+        return (refuse() << " `by mma`, but the kernel has no tensor memory")
+            .help("let the party arrive by warp");
+      if (party.getBy() == By::Mma && party.getFrom() == From::Peer)
+        return refuse() << " `by mma`, which arrives in its own CTA or in all";
       unsigned instances = role ? role.getInstances() : 1;
       if (party.getInstances() > instances)
         return refuse() << " with " << party.getInstances()
@@ -173,6 +181,29 @@ private:
       if (unsigned warps = getTeamWarps(op); warps % kWarpgroupWarps != 0)
         return misplaced(op) << "needs whole warpgroups of " << kWarpgroupWarps
                              << " warps, but its team has " << warps;
+    return success();
+  }
+
+  LogicalResult checkPair(Operation *op) {
+    if (auto buffer = dyn_cast<res::TmemOp>(op)) {
+      if (buffer.getPair() != isPaired(kernel))
+        return report(op->getLoc(), Rule::InstructionForm)
+               << "all buffers in tensor memory belong to a pair, or none does";
+      if (buffer.getPair() && kernel.getClusterSize() % 2 != 0)
+        return report(op->getLoc(), Rule::LaunchLimit)
+               << "pairs need a cluster of an even size, but it has "
+               << kernel.getClusterSize();
+    }
+    auto product = dyn_cast<TmemMmaOp>(op);
+    if (!product)
+      return success();
+    int64_t columns =
+        product.getB().getType().getShape()[1] * (isPaired(kernel) ? 2 : 1);
+    if (product.getAccumulator().getType().getColumns() != columns)
+      return report(op->getLoc(), Rule::TypeMismatch)
+             << (isPaired(kernel) ? "the pair's" : "the") << " product has "
+             << columns << " columns, but goes into "
+             << product.getAccumulator().getType();
     return success();
   }
 
@@ -231,7 +262,7 @@ private:
   /// Checks that those who arrive for `party` are the ones who run `op`.
   static LogicalResult checkArrivers(Operation *op, By by) {
     auto elect = op->getParentOfType<role::ElectOp>();
-    if (!elect || (by == By::Elected &&
+    if (!elect || (by >= By::Elected &&
                    (elect.getAmong() == Among::Team || getTeamWarps(op) == 1)))
       return success();
     return (misplaced(op) << "arrives by " << stringifyEnum(by) << ", but one "
@@ -252,6 +283,8 @@ private:
     if (failed(party))
       return failure();
     bool namesRank = op->getNumOperands() > 1;
+    if (namesRank && party->getBy() == By::Mma)
+      return misplaced(op) << "names a CTA, but a party `by mma` cannot";
     if (party->getFrom() == (namesRank ? From::Local : From::Peer))
       return (report(op->getLoc(), Rule::NotAParty)
               << "the arrival names " << (namesRank ? "a" : "no")

@@ -35,8 +35,11 @@ static bool isAuthored(Operation *op) {
 }
 
 static bool isAllowedType(Operation *op, Type type) {
-  if (isa<res::BufferType, FragmentType, TokenType, pipe::SlotType>(type))
+  if (isa<res::BufferType, FragmentType, TokenType, pipe::SlotType,
+          res::TmemType>(type))
     return true;
+  if (isa<LoadingType>(type))
+    return isAuthored(op);
   // Which tensor or barrier an op uses is always known without running it.
   if (isa<GlobalTensorType, bar::MbarrierType, bar::NamedType,
           bar::CounterType>(type))
@@ -85,6 +88,8 @@ static std::optional<Feature> getNeededFeature(Operation *op) {
     return Feature::Tma;
   if (isa<WgmmaOp, WgmmaWaitOp>(op))
     return Feature::Wgmma;
+  if (isa<res::TmemOp, TmemWaitStoresOp>(op))
+    return Feature::Tcgen05;
   if (isa<StmatrixOp>(op))
     return Feature::Stmatrix;
   if (auto role = dyn_cast<role::RoleOp>(op); role && role.getRegisters())

@@ -17,6 +17,10 @@ namespace allocated {
 constexpr llvm::StringLiteral kThreads = "threads";
 constexpr llvm::StringLiteral kEntryRegisters = "entry_registers";
 constexpr llvm::StringLiteral kSharedBytes = "shared_bytes";
+/// Of a kernel with tensor memory: the cells of a lane that it takes, and where
+/// in shared memory their address is kept.
+constexpr llvm::StringLiteral kTmemCells = "tmem_cells";
+constexpr llvm::StringLiteral kTmemSlot = "tmem_slot";
 /// Of a role.
 constexpr llvm::StringLiteral kFirstWarp = "first_warp";
 /// Of a named barrier, and of a role that syncs its teams.
@@ -39,6 +43,15 @@ inline void set(mlir::Operation *op, llvm::StringRef name, unsigned value) {
 /// Whether `role` is made of whole warpgroups. The others share the last ones.
 inline bool hasOwnWarpgroups(role::RoleOp role) {
   return role.getWarps() % kWarpgroupWarps == 0;
+}
+
+inline bool hasTmem(KernelOp kernel) {
+  return !kernel.getOps<res::TmemOp>().empty();
+}
+
+/// Whether pairs of CTAs share their products in tensor memory.
+inline bool isPaired(KernelOp kernel) {
+  return hasTmem(kernel) && (*kernel.getOps<res::TmemOp>().begin()).getPair();
 }
 
 /// The role of `kernel` with this name, or null.

@@ -44,7 +44,7 @@ void StageFences::record(Operation *op, Value view) {
     Uses &uses = buffers[owner];
     addRings(subscripts, uses.rings);
     uses.writtenAsync |= isa<TmaLoadOp>(op);
-    uses.readAsync |= isa<TmaStoreOp, WgmmaOp>(op);
+    uses.readAsync |= isa<TmaStoreOp, WgmmaOp, TmemMmaOp, TmemCopyOp>(op);
     if (isa<LoadOp, LoadFragmentOp, LdmatrixOp>(op))
       uses.loadedBy.insert(role::getRoleName(op));
     if (isa<StoreOp, AtomicOp, StoreFragmentOp, StmatrixOp, AsyncLoadOp>(op))

@@ -45,12 +45,21 @@ constexpr unsigned kWgmmaRows = 64;
 constexpr unsigned kWgmmaDepthBytes = 32;
 constexpr unsigned kWgmmaColumnStep = 8;
 constexpr unsigned kWgmmaMaxColumns = 256;
+/// Tensor memory, in columns of 32 bits. An address is `lane << 16 | column`.
+constexpr unsigned kTmemLanes = 128;
+constexpr unsigned kTmemColumns = 512;
+constexpr unsigned kMinTmemColumns = 32;
+constexpr unsigned kTmemLaneShift = 16;
+/// The most columns of one `tcgen05.ld` or `tcgen05.st`.
+constexpr unsigned kMaxTmemRegisters = 128;
 
 /// A group of instructions that only some architectures have.
 enum class Feature : uint8_t {
   Clusters,
   Tma,
   Wgmma,
+  Tcgen05,
+  LaunchControl,
   Stmatrix,
   RegisterBudgets,
 };

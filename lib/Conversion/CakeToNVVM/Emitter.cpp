@@ -25,6 +25,7 @@ Lowerings::Lowerings() {
   addMmaLowerings(*this);
   addTmaLowerings(*this);
   addWgmmaLowerings(*this);
+  addTcgen05Lowerings(*this);
 }
 
 const Lowerings::Function *Lowerings::find(Operation *op) const {
@@ -355,6 +356,10 @@ Value Emitter::addVariable() {
   });
   LLVM::StoreOp::create(*this, i32(0), variable);
   return variable;
+}
+
+Value Emitter::getTmemVariable() {
+  return atEntry(getStringAttr("tmem"), [&] { return addVariable(); });
 }
 
 Type Emitter::getPointerType(NVVM::NVVMMemorySpace space) {

@@ -75,6 +75,10 @@ void addAsyncCopyLowerings(Lowerings &lowerings);
 void addMmaLowerings(Lowerings &lowerings);
 void addTmaLowerings(Lowerings &lowerings);
 void addWgmmaLowerings(Lowerings &lowerings);
+void addTcgen05Lowerings(Lowerings &lowerings);
+
+/// The two words of a matrix descriptor, with its address made absolute.
+Values rebase(Emitter &e, mlir::Value descriptor);
 
 /// A piece of inline PTX. Each method adds operands and returns their spelling.
 /// Outputs come first.
@@ -168,6 +172,8 @@ public:
   /// From an offset in the kernel's allocation, for LLVM and for assembly.
   mlir::Value getSharedPointer(mlir::Value offset);
   mlir::Value getSharedAddress(mlir::Value offset);
+  /// The variable that holds the address of the kernel's tensor memory.
+  mlir::Value getTmemVariable();
   /// The operand of `.L2::cache_hint`, or null for the default policy.
   mlir::Value getCachePolicy(CacheHint hint);
 

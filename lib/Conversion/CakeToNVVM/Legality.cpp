@@ -70,6 +70,13 @@ static std::optional<Feature> getFeature(Operation *op) {
   if (isa<hw::WgmmaOp, hw::WgmmaFenceOp, hw::WgmmaCommitOp, hw::WgmmaWaitOp>(
           op))
     return Feature::Wgmma;
+  if (isa<hw::TmemAllocOp, hw::TmemRelinquishOp, hw::TmemAttachOp,
+          hw::TmemDeallocOp, hw::TmemLoadOp, hw::TmemWaitLoadOp,
+          hw::TmemStoreOp, hw::TmemWaitStoreOp, hw::TmemFenceOp,
+          hw::Tcgen05MmaOp, hw::Tcgen05CopyOp, hw::Tcgen05CommitOp>(op))
+    return Feature::Tcgen05;
+  if (isa<hw::ClusterCancelOp, hw::ClusterQueryOp>(op))
+    return Feature::LaunchControl;
   if (isa<hw::StmatrixOp>(op))
     return Feature::Stmatrix;
   if (isa<hw::SetRegistersOp>(op))

@@ -17,7 +17,7 @@ static constexpr int64_t kAddressMask = 0x3FFF;
 
 /// Adds the allocation's base. The sum stays within the address field, so the
 /// upper word is left alone, and is usually a constant.
-static Values rebase(Emitter &e, Value descriptor) {
+Values nvvm::rebase(Emitter &e, Value descriptor) {
   Value base =
       LLVM::AndOp::create(e,
                           LLVM::LShrOp::create(e, e.getSharedAddress(e.i32(0)),

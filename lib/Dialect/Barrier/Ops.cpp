@@ -40,7 +40,7 @@ PartyAttr bar::findParty(ArrayAttr parties, StringRef name) {
 
 LogicalResult NamedOp::verify() {
   for (PartyAttr party : getParties().getAsRange<PartyAttr>())
-    if (party.getBy() == By::Elected || party.getFrom() != From::Local)
+    if (party.getBy() >= By::Elected || party.getFrom() != From::Local)
       return (report(getLoc(), Rule::InstructionForm)
               << "a named barrier counts whole warps of its own CTA")
           .resource(getName())

@@ -318,6 +318,10 @@ LogicalResult StoreFragmentOp::verify() {
 
 static LogicalResult verifyMatrices(Location loc, FragmentType type,
                                     Value view) {
+  if (FragmentLayout(type).hasWholeRows())
+    return (report(loc, Rule::InstructionForm)
+            << "cannot move a fragment whose threads hold whole rows")
+        .help("use `load_fragment` or `store_fragment`");
   if (!type.isTile() || getByteWidth(type.getElementType()) != 2 ||
       type.getColumns() % 16 != 0)
     return report(loc, Rule::InstructionForm)

@@ -77,6 +77,8 @@ void Expander::expand(bar::ArriveOp op) {
   }
   bar::PartyAttr party =
       bar::findParty(barrier.getParties(), role::getRoleName(op));
+  if (party.getBy() == By::Mma)
+    return commitProducts(op, party);
   unsigned ctas = kernel.getClusterSize();
   Value rank = op.getRank() ? get(op.getRank()) : nullptr;
   if (rank)

@@ -22,6 +22,8 @@ SmallVector<Type> Expander::convert(TypeRange types) {
                        b.getType<hw::InFlightType>(token.getColumns() / 2));
     } else if (isa<res::BufferType>(type)) {
       converted.append(2, b.getI32Type());
+    } else if (isa<res::TmemType>(type)) {
+      converted.push_back(b.getI32Type());
     } else {
       converted.push_back(type);
     }

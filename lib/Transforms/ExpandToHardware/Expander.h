@@ -187,6 +187,30 @@ private:
   void expand(WgmmaWaitOp op);
 
   //===--------------------------------------------------------------------===//
+  // Tmem.cpp: tensor memory and its products
+  //===--------------------------------------------------------------------===//
+
+  void attachTmem();
+  void allocateTmem();
+  void freeTmem();
+  void fenceTmemBefore(Operation *op);
+  void fenceTmemAfter(Operation *op);
+  /// Calls `visit(address, first cell, cells)` for each access of the warp.
+  void
+  forEachCellRun(mlir::TypedValue<res::TmemType> view,
+                 llvm::function_ref<void(Value, unsigned, unsigned)> visit);
+  void commitProducts(bar::ArriveOp op, bar::PartyAttr party);
+  bool expandTmemOp(Operation *op);
+  void expand(res::TmemOp op);
+  void expand(res::TmemStageOp op);
+  void expand(res::TmemColumnsOp op);
+  void expand(TmemLoadOp op);
+  void expand(TmemWaitOp op);
+  void expand(TmemStoreOp op);
+  void expand(TmemCopyOp op);
+  void expand(TmemMmaOp op);
+
+  //===--------------------------------------------------------------------===//
   // Fragments.cpp: computing on fragments
   //===--------------------------------------------------------------------===//
 
@@ -243,6 +267,9 @@ private:
   /// For each mbarrier of an array, the use after the last one waited for.
   llvm::DenseMap<Operation *, Values> nextUses;
   Value threadId, lane, ctaWarp;
+  /// The roles that need fences round their hand-offs. Null is the CTA.
+  llvm::SmallPtrSet<Operation *, 4> tmemUsers;
+  llvm::SmallVector<mlir::Attribute> tmemBuffers;
   Team team;
   llvm::SmallVector<mlir::Attribute> roles, buffers, mbarriers, named;
 };

@@ -38,15 +38,16 @@ private:
   DenseMap<int64_t, Value> known;
 };
 
-/// Whether neighbours in a row are always neighbours in `memory`, and aligned.
-static bool holdsPairs(Value memory, std::optional<ArrayRef<int64_t>> dims) {
+/// Whether `run` neighbours in a row are neighbours in `memory`, and aligned.
+static bool holdsRuns(Value memory, std::optional<ArrayRef<int64_t>> dims,
+                      unsigned run) {
   if (auto buffer = dyn_cast<res::BufferType>(memory.getType()))
-    return !buffer.getTransposed() && buffer.getStorage().back() % 2 == 0;
+    return !buffer.getTransposed() && buffer.getStorage().back() % run == 0;
   auto tensor = cast<GlobalTensorType>(memory.getType());
   unsigned last = tensor.getRank() - 1;
   return (!dims || dims->back() == last) &&
-         getKnownDivisor(memory, last) % 2 == 0 &&
-         tensor.getAlignment() >= 2 * getByteWidth(tensor.getElementType());
+         getKnownDivisor(memory, last) % run == 0 &&
+         tensor.getAlignment() >= run * getByteWidth(tensor.getElementType());
 }
 
 template <typename Access>
@@ -56,8 +57,15 @@ void Expander::forEachPiece(Access op, FragmentType type, Value active,
   Value memory = op.getMemory();
   FragmentType maskType = op.getMask() ? op.getMask().getType() : nullptr;
   Values masks = maskType ? getElements(op.getMask()) : Values();
-  bool paired = type.getColumns() > 1 && holdsPairs(memory, op.getDims()) &&
-                (!maskType || maskType.getColumns() == 1);
+  unsigned run = FragmentLayout::kRun;
+  if (layout.hasWholeRows())
+    run = std::min<unsigned>(layout.getBlockColumns(),
+                             kMaxAccessBytes /
+                                 getByteWidth(type.getElementType()));
+  if (type.getColumns() == 1 || (maskType && maskType.getColumns() > 1))
+    run = 1;
+  while (run > 1 && !holdsRuns(memory, op.getDims(), run))
+    run /= 2;
 
   // A vector has only one of the two dimensions.
   auto spanned = [&](auto row, auto column) {
@@ -89,11 +97,11 @@ void Expander::forEachPiece(Access op, FragmentType type, Value active,
   }
 
   layout.forEach([&](unsigned row, unsigned column) {
-    if (paired && column % 2 != 0)
+    if (column % run != 0)
       return;
-    SmallVector<int64_t> offsets = spanned(
-        layout.getRowOffset(row), FragmentLayout::getColumnOffset(column));
-    Piece piece{layout.getRegister(row, column), paired ? 2U : 1U,
+    SmallVector<int64_t> offsets =
+        spanned(layout.getRowOffset(row), layout.getColumnOffset(column));
+    Piece piece{layout.getRegister(row, column), run,
                 addresses ? addresses->at(offsets) : base, active};
     if (maskType)
       piece.mask = b.bitAnd(

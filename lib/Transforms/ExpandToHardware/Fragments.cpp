@@ -33,10 +33,12 @@ void Expander::setElements(Value fragment, ValueRange elements) {
 
 Value Expander::getWarpRow(FragmentType type) {
   return b.mul(b.rem(ctaWarp, FragmentLayout(type).getWarps()),
-               FragmentLayout::kWarpRows);
+               FragmentLayout(type).getWarpRows());
 }
 
 std::pair<Value, Value> Expander::getThreadOrigin(FragmentType type) {
+  if (FragmentLayout(type).hasWholeRows())
+    return {b.bitOr(getWarpRow(type), lane), b.i32(0)};
   return {b.bitOr(getWarpRow(type), b.div(lane, FragmentLayout::kRowLanes)),
           b.mul(b.rem(lane, FragmentLayout::kRowLanes), FragmentLayout::kRun)};
 }
@@ -60,7 +62,7 @@ void Expander::expand(CoordinatesOp op) {
     elements.push_back(
         op.getType().getColumns() == 1
             ? b.add(first.first, layout.getRowOffset(row))
-            : b.add(first.second, FragmentLayout::getColumnOffset(column)));
+            : b.add(first.second, layout.getColumnOffset(column)));
   });
   setElements(op, elements);
 }
@@ -116,8 +118,8 @@ void Expander::expand(ReduceOp op) {
     };
     Values total = joinTree(0, layout.getRegisters() / lines, leaf, combine);
     // Neighbouring lanes share a row, and the others a column.
-    unsigned distance = acrossRow ? 1 : FragmentLayout::kRowLanes;
-    unsigned end = acrossRow ? FragmentLayout::kRowLanes : kWarpSize;
+    unsigned distance = acrossRow ? 1 : layout.getRowLanes();
+    unsigned end = acrossRow ? layout.getRowLanes() : kWarpSize;
     for (; !op.getPartial() && distance < end; distance *= 2) {
       Values other;
       for (Value value : total)
@@ -133,8 +135,9 @@ void Expander::expand(ReduceOp op) {
 
 void Expander::expand(SliceOp op) {
   FragmentLayout source(op.getSource().getType());
-  unsigned firstRow = op.getOffsets()[0] / source.getBlockRows() * 2;
-  unsigned firstColumn = op.getOffsets()[1] / FragmentLayout::kRowLanes;
+  unsigned firstRow =
+      op.getOffsets()[0] / source.getBlockRows() * source.getBlockSlots();
+  unsigned firstColumn = op.getOffsets()[1] / source.getRowLanes();
   unsigned packing = isPacked(op.getType()) ? 2 : 1;
   Values all = getAll(op.getSource()), part;
   FragmentLayout(op.getType()).forEach([&](unsigned row, unsigned column) {

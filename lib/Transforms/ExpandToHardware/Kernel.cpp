@@ -26,6 +26,7 @@ FailureOr<hw::KernelOp> Expander::run() {
                                 b.i32(0));
   team = {nullptr, getCtaWarps(kernel), b.i32(0), ctaWarp};
   Operation *prologueEnd = ctaWarp.getDefiningOp();
+  attachTmem();
 
   for (auto [argument, described] :
        llvm::zip(kernel.getBody()->getArguments(), plan.signature.arguments)) {
@@ -39,6 +40,7 @@ FailureOr<hw::KernelOp> Expander::run() {
                                         argument.getType()));
   }
   expandBlock(*kernel.getBody());
+  freeTmem();
   b.setInsertionPointAfter(prologueEnd);
   expandPrologue();
 
@@ -59,7 +61,7 @@ void Expander::expandPrologue() {
   for (Value parameter : result.getBody()->getArguments())
     if (isa<hw::TensorMapType>(parameter.getType()))
       maps.push_back(parameter);
-  if (maps.empty() && mbarriers.empty())
+  if (maps.empty() && mbarriers.empty() && !hasTmem(kernel))
     return;
   b.when(b.equal(ctaWarp, int64_t(0)), [&] {
     b.when(emit<hw::ElectOp>(), [&] {
@@ -68,8 +70,9 @@ void Expander::expandPrologue() {
       initializeBarriers();
     });
   });
-  if (mbarriers.empty())
+  if (mbarriers.empty() && !hasTmem(kernel))
     return;
+  allocateTmem();
   if (kernel.getClusterSize() > 1)
     syncCluster();
   else
@@ -97,6 +100,7 @@ void Expander::expandOp(Operation *op) {
                                   from ? from : op->getName().getIdentifier());
   Location outer = b.getLoc();
   b.setLoc(op->getLoc());
+  fenceTmemBefore(op);
   llvm::TypeSwitch<Operation *>(op)
       .Case<SizeOp, arith::SelectOp, role::ElectOp, ShuffleOp, res::ViewOp,
             LoadOp, StoreOp, AtomicOp, bar::MbarrierOp, bar::NamedOp,
@@ -120,9 +124,10 @@ void Expander::expandOp(Operation *op) {
           expandRoles();
       })
       .Default([&](Operation *) {
-        if (!expandThreadOp(op))
+        if (!expandThreadOp(op) && !expandTmemOp(op))
           expandUpstream(op);
       });
+  fenceTmemAfter(op);
   pinOperands(op->getResults());
   b.setLoc(outer);
 }

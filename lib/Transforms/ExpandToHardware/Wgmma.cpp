@@ -21,10 +21,11 @@ Value Expander::getDescriptorStart(Value authored, bool kMajor) {
   unsigned span = view.type.getSwizzle();
   Value row = b.rem(b.div(view.address, span), kSwizzleRows);
   Value byte = b.rem(view.address, kUnit);
-  expect(b.equal(b.bitOr(row, byte), int64_t(0)), Rule::Misaligned,
-         "a wgmma operand must start on the first row of a swizzle atom and on "
-         "a multiple of 16 bytes, but starts {0} rows and {1} bytes past that",
-         {row, byte}, "");
+  expect(
+      b.equal(b.bitOr(row, byte), int64_t(0)), Rule::Misaligned,
+      "a matrix operand must start on the first row of a swizzle atom and on "
+      "a multiple of 16 bytes, but starts {0} rows and {1} bytes past that",
+      {row, byte}, "");
   // One instruction's depth never leaves its panel, so K-major needs no step.
   int64_t panelStep = kMajor ? 1 : view.type.getPanelStride() / kUnit;
   return b.add(b.div(view.address, kUnit), panelStep << 16);

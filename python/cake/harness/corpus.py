@@ -39,6 +39,10 @@ class Workload:
         return self.kernel_paths[0]
 
 
+# Targets whose kernels have never run on hardware.
+SIMULATED_ONLY = ("sm_100a",)
+
+
 def root() -> Path:
     """`$CAKE_CORPUS`, or the corpus inside the installed package, or the checkout's."""
     if chosen := os.environ.get("CAKE_CORPUS"):

@@ -142,7 +142,12 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
 
 
 def corpus_kernels(target: str | None = None) -> list[Kernel]:
-    """One kernel for each workload of the corpus."""
+    """One kernel for each workload. Those that await hardware come alone, by their target."""
     if not (workloads := corpus.workloads()):
         raise UsageError(f"needs a KERNEL, as there is no corpus in {corpus.root()}")
-    return [find_kernel(workload.name, target) for workload in workloads]
+    return [
+        find_kernel(workload.name, target)
+        for workload in workloads
+        if (load_kernel(workload.kernel_path(target)).target in corpus.SIMULATED_ONLY)
+        == (target in corpus.SIMULATED_ONLY)
+    ]

@@ -15,7 +15,7 @@ from cake.lang.trace import Mode, current, fail, mismatch
 from cake.lang.types import DType, i1, i32
 from cake.lang.values import Value, describe, emit, emit_shared, expect, wrap
 
-LAYOUTS = ("wgmma_acc", "wgmma_a", "mma_acc", "mma_a", "mma_b")
+LAYOUTS = ("wgmma_acc", "wgmma_a", "mma_acc", "mma_a", "mma_b", "tmem")
 _SHAPE = r"(?P<rows>\d+)x(?P<columns>\d+)"
 
 

@@ -26,7 +26,7 @@ def party(
     text = attributes.string(role, "a party's role")
     if instances is not None:
         text += f" instances {as_count(instances, '`instances`')}"
-    text += f" by {choice(by, '`by`', ('warp', 'thread', 'elected'))}"
+    text += f" by {choice(by, '`by`', ('warp', 'thread', 'elected', 'mma'))}"
     text += f" from {choice(source, '`source`', ('local', 'peer', 'cluster'))}"
     return Party(f"#cake_bar.party<{text}>")
 

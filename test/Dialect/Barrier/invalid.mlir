@@ -10,7 +10,7 @@
 
 // -----
 
-// expected-error @below {{custom op 'cake_bar.mbarrier' expected one of [warp, thread, elected] for}}
+// expected-error @below {{custom op 'cake_bar.mbarrier' expected one of [warp, thread, elected, mma] for}}
 %b = cake_bar.mbarrier "b" parties ["cta" by lane]
 
 // -----

@@ -40,7 +40,7 @@ cake.kernel @k(%x: !cake.tensor<in [8] f32, dense>) target "sm_90a" {}
 
 // -----
 
-// expected-error @below {{expected one of [wgmma_acc, wgmma_a, mma_acc, mma_a, mma_b] for which thread holds which}}
+// expected-error @below {{expected one of [wgmma_acc, wgmma_a, mma_acc, mma_a, mma_b, tmem] for which thread holds which}}
 %f = cake.coordinates : !cake.fragment<64x1xi32, row_major>
 
 // -----

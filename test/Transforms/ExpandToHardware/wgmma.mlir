@@ -43,7 +43,7 @@ cake.kernel @operand_starts_inside_an_atom() target "sm_90a" {
   %a = cake_res.shared "a" : !cake_res.buffer<128x64xbf16, swizzle 128>
   %b = cake_res.shared "b" : !Tile
   %rows = cake_res.view %a[%row size 64, :] : !cake_res.buffer<128x64xbf16, swizzle 128>
-  // expected-error @below {{[misaligned] a wgmma operand must start on the first row of a swizzle atom}}
+  // expected-error @below {{[misaligned] a matrix operand must start on the first row of a swizzle atom}}
   %product = cake.wgmma %rows, %b : !cake_res.buffer<64x64xbf16, swizzle 128, of 128x64>, !Tile
 }
 

@@ -5,9 +5,16 @@ import pytest
 
 
 def test_list(cake):
-    entry = {"name": "kmeans_assign", "family": "clustering", "targets": ["sm_90a", "sm_80"]}
+    entry = {
+        "name": "kmeans_assign",
+        "family": "clustering",
+        "targets": ["sm_90a", "sm_100a", "sm_80"],
+    }
+    entry["not_run_on_hardware"] = ["sm_100a"]
     assert entry in cake.json("list")
-    assert re.search(r"^gemm_bf16 +matmul +sm_90a, sm_80$", cake("list").stdout, re.MULTILINE)
+    assert re.search(
+        r"^gemm_bf16 +matmul +sm_90a, sm_100a, sm_80$", cake("list").stdout, re.MULTILINE
+    )
 
 
 def test_target_chooses_a_workloads_variant(cake):

@@ -1,6 +1,7 @@
 import pytest
 
 from cake.harness import corpus
+from cake.harness.kernel import find_kernel
 
 WORKLOADS = [workload.name for workload in corpus.workloads()]
 
@@ -95,6 +96,8 @@ def test_corpus_in_the_simulator(cake, name):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_corpus_on_the_gpu_agrees_with_the_simulator(cake_here, name):
+    if find_kernel(name).target in corpus.SIMULATED_ONLY:
+        pytest.skip("needs a card of its own")
     result = cake_here.json("run", name, "--cases", "--compare", "--seed", "1")
     assert (result["correct"], result["on"]) == (True, "gpu")
 

@@ -34,6 +34,15 @@ def gemm_bf16(a, b, c):
     c[:] = f32(a) @ f32(b).T
 
 
+def gemm_mxfp8(a, b, a_scales, b_scales, c):
+    def scaled(values, tiles):
+        blocks = tiles.view(np.uint8).reshape(*tiles.shape[:3], 4, 4).transpose(0, 3, 2, 1, 4)
+        exponents = blocks.reshape(128 * len(tiles), -1).repeat(32, 1).astype(int) - 127
+        return np.ldexp(f32(values), exponents[: values.shape[0], : values.shape[1]])
+
+    c[:] = scaled(a, a_scales) @ scaled(b, b_scales).T
+
+
 def rmsnorm(x, weight, y, eps):
     y[:] = f32(x) / np.sqrt((f32(x) ** 2).mean(-1, keepdims=True) + eps) * f32(weight)
 

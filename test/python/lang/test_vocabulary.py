@@ -129,6 +129,15 @@ def one_warp(x: In[bf16, 16, 16], y: InOut[f32, 16, 16]):
     c.store_fragment(y, c.mma(c.ldmatrix(tile, "mma_a"), c.ldmatrix(tile, "mma_b")), at=(0, 0))
 
 
+@cake.kernel(target="sm_100a", warps=4)
+def tensor_memory():
+    tile, sums = c.smem(bf16, 128, 64, swizzle=128), c.tmem(f32, 128, 128, stages=2)
+    c.tmem_mma(tile, tile.T, into=sums[0])
+    c.tmem_copy(sums[1].columns(0, 4), c.smem(f32, 32, 4))
+    c.tmem_store(sums[1].bitcast(i32), c.tmem_load(sums[0]).wait().to(i32))
+    c.tmem_wait_stores()
+
+
 def authored_ops():
     prefixes = {
         "Cake": "cake",
@@ -144,7 +153,9 @@ def authored_ops():
 
 
 def test_every_authored_op_has_a_spelling():
-    text = "".join(definition.ir() for definition in (gemm, hand_offs, twice, one_warp))
+    text = "".join(
+        definition.ir() for definition in (gemm, hand_offs, twice, one_warp, tensor_memory)
+    )
     ops = set(authored_ops())
     assert len(ops) > 60
     assert ops - set(re.findall(r"\bcake\w*\.\w+", text)) == set()

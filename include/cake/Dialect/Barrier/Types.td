@@ -42,7 +42,8 @@ def Barrier_Party : AttrDef<Barrier_Dialect, "Party"> {
       default, 0, is all of them.
     - `by warp` (the default): a warp sync, then one arrival for each warp.
       `by thread`: every thread arrives. `by elected`: the team's elected thread
-      arrives, which orders only its own accesses and copies.
+      arrives, which orders only its own accesses and copies. `by mma`: that
+      thread's `tcgen05.commit` arrives, once all its products so far are done.
     - `from local` (the default): the barrier's own CTA. `from peer`: one CTA of
       the cluster. `from cluster`: every CTA of the cluster.
   }];

@@ -34,7 +34,8 @@ def Cake_AtomicKind : Cake_Enum<"AtomicKind", "a read-modify-write operation",
      ["Or", "or"], ["Xor", "xor"], ["Exchange", "exchange"]]>;
 
 def Cake_By : Cake_Enum<"By", "who arrives for a team",
-    [["Warp", "warp"], ["Thread", "thread"], ["Elected", "elected"]]>;
+    [["Warp", "warp"], ["Thread", "thread"], ["Elected", "elected"],
+     ["Mma", "mma"]]>;
 
 def Cake_From : Cake_Enum<"From", "the CTAs that arrivals come from",
     [["Local", "local"], ["Peer", "peer"], ["Cluster", "cluster"]]>;
@@ -45,7 +46,7 @@ def Cake_Group : Cake_Enum<"Group", "the threads that synchronise",
 
 def Cake_Layout : Cake_Enum<"Layout", "which thread holds which element",
     [["WgmmaAcc", "wgmma_acc"], ["WgmmaA", "wgmma_a"], ["MmaAcc", "mma_acc"],
-     ["MmaA", "mma_a"], ["MmaB", "mma_b"]]>;
+     ["MmaA", "mma_a"], ["MmaB", "mma_b"], ["Tmem", "tmem"]]>;
 
 def Cake_Multicast : Cake_Enum<"Multicast", "the CTAs that share a copy",
     [["X", "x"], ["Y", "y"], ["Z", "z"], ["Cluster", "cluster"]]>;

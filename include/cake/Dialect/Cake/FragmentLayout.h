@@ -38,24 +38,34 @@ public:
   bool isMmaOperand() const {
     return layout == Layout::MmaA || layout == Layout::MmaB;
   }
-  int64_t getBlockRows() const { return int64_t(kWarpRows) * getWarps(); }
+  /// Whether each thread holds whole rows, as in tensor memory.
+  bool hasWholeRows() const { return layout == Layout::Tmem; }
+  unsigned getWarpRows() const {
+    return hasWholeRows() ? kWarpSize : kWarpRows;
+  }
+  unsigned getRowLanes() const { return hasWholeRows() ? 1 : kRowLanes; }
+  /// The rows of one block that a thread holds.
+  unsigned getBlockSlots() const { return hasWholeRows() ? 1 : 2; }
+  int64_t getBlockRows() const { return int64_t(getWarpRows()) * getWarps(); }
   int64_t getBlockColumns() const {
     return layout == Layout::WgmmaA || layout == Layout::MmaA ? 16 : 8;
   }
 
   unsigned getRowSlots() const {
-    return rows == 1 ? 1 : rows / getBlockRows() * 2;
+    return rows == 1 ? 1 : rows / getBlockRows() * getBlockSlots();
   }
   unsigned getColumnSlots() const {
-    return columns == 1 ? 1 : columns / kRowLanes;
+    return columns == 1 ? 1 : columns / getRowLanes();
   }
   unsigned getRegisters() const { return getRowSlots() * getColumnSlots(); }
 
   int64_t getRowOffset(unsigned slot) const {
+    if (hasWholeRows())
+      return slot * getBlockRows();
     return slot / 2 * getBlockRows() + int64_t(slot % 2) * (kWarpRows / 2);
   }
-  static int64_t getColumnOffset(unsigned slot) {
-    return int64_t(slot / kRun) * kRun * kRowLanes + slot % kRun;
+  int64_t getColumnOffset(unsigned slot) const {
+    return int64_t(slot / kRun) * kRun * getRowLanes() + slot % kRun;
   }
 
   /// The register at these slots. A vector ignores the slot that it lacks.
@@ -64,16 +74,18 @@ public:
       return column;
     if (columns == 1)
       return row;
+    if (hasWholeRows())
+      return row * getColumnSlots() + column;
     return row / 2 * 2 * getColumnSlots() + column / kRun * 2 * kRun +
            row % 2 * kRun + column % kRun;
   }
 
   /// Calls `visit(row slot, column slot)` for each register, in their order.
   template <typename Visit> void forEach(Visit visit) const {
-    for (unsigned block = 0; block < getRowSlots(); block += 2)
+    for (unsigned block = 0; block < getRowSlots(); block += getBlockSlots())
       for (unsigned run = 0; run < getColumnSlots(); run += kRun)
-        for (unsigned row = block; row < std::min(block + 2, getRowSlots());
-             ++row)
+        for (unsigned row = block;
+             row < std::min(block + getBlockSlots(), getRowSlots()); ++row)
           for (unsigned column = run;
                column < std::min(run + kRun, getColumnSlots()); ++column)
             visit(row, column);

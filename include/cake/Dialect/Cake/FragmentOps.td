@@ -112,7 +112,7 @@ def Cake_UnpackOp : Cake_Op<"unpack", [InferTypeOpAdaptor]> {
     the warp's 16 and column 8j + 2(l % 4) + u. Blocks follow each other, and a
     vector keeps that order. `mma_a` and `mma_b` have the order of the operands of
     `mma.sync`: A by block of rows and then by depth, and B by depth and then by
-    block of columns.
+    block of columns. In the layout `tmem`, register j holds column j.
   }];
   let arguments = (ins Cake_Fragment:$source);
   let results = (outs AnyFixedVectorOfNonZeroRank:$result);
@@ -136,7 +136,8 @@ def Cake_LoadFragmentOp : Cake_Op<"load_fragment", [AttrSizedOperandSegments]> {
     last dimensions or those in `dims`. A vector takes one dimension. Elements
     outside the tensor, or where the `i1` fragment `mask` is false, are zero.
     Two neighbours in a row move in one instruction where the types and the
-    declared sizes allow it, and must then start at an even column.
+    declared sizes allow it, and must then start at an even column. In the
+    layout `tmem` this goes for up to 8 neighbours and 16 bytes.
   }];
   let arguments = (ins Cake_Memory:$memory, Variadic<I32>:$origin,
                        Optional<Cake_Fragment>:$mask,

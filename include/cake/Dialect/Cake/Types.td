@@ -77,6 +77,8 @@ def Cake_Fragment : TypeDef<Cake_Dialect, "Fragment"> {
     with a depth K of a multiple of 16, or of 32 for 8-bit elements. Where an
     element lies depends on its width, so they come from `ldmatrix` or
     `as_operand`, and a map over them keeps the width.
+
+    `tmem` gives each thread of a warpgroup one whole row of each 128.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns,
                         "::mlir::Type":$elementType, "::cake::Layout":$layout,

@@ -8,7 +8,7 @@ include "cake/Dialect/Base/Base.td"
 def Resource_Dialect : Dialect {
   let name = "cake_res";
   let cppNamespace = "::cake::res";
-  let summary = "Shared-memory buffers and views of them";
+  let summary = "Buffers in shared and tensor memory, and views of them";
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -142,5 +142,7 @@ def Resource_BitcastOp : Resource_Op<"bitcast", [Pure, InferTypeOpAdaptor]> {
     $source `to` $element attr-dict `:` qualified(type($source))
   }];
 }
+
+include "cake/Dialect/Resource/TmemOps.td"
 
 #endif // CAKE_DIALECT_RESOURCE_OPS_TD
