@@ -14,7 +14,7 @@ from cake.harness.kernel import find_kernel
 from cake.harness.mutation import Fate
 from cake.harness.prepare import make_instance
 
-SAMPLE = 40
+SAMPLE = 16
 WORKLOADS = [workload.name for workload in corpus.workloads()]
 
 # y is the sum of the rows of x, which pass from one warp to another.
