@@ -31,10 +31,10 @@ static std::string describeShape(const Signature &signature,
   std::string text = "[";
   llvm::ListSeparator comma;
   for (const Expr &extent : argument.shape)
-    text += llvm::StringRef(comma).str() +
-            (extent.kind == Expr::Kind::Size
-                 ? signature.sizes[extent.value].name
-                 : std::to_string(extent.value));
+    text +=
+        llvm::StringRef(comma).str() + (extent.kind == Expr::Kind::Size
+                                            ? signature.sizes[extent.value].name
+                                            : std::to_string(extent.value));
   return text + "]";
 }
 
@@ -219,15 +219,14 @@ llvm::Expected<llvm::SmallVector<int64_t>>
 plan::bindSizes(const Signature &signature, llvm::ArrayRef<Value> values,
                 const Device &device) {
   if (values.size() != signature.arguments.size())
-    return fail("needs {0} arguments ({1}), but got {2}",
-                signature.arguments.size(),
-                llvm::join(llvm::map_range(signature.arguments,
-                                           [](const Argument &argument) {
-                                             return llvm::StringRef(
-                                                 argument.name);
-                                           }),
-                           ", "),
-                values.size());
+    return fail(
+        "needs {0} arguments ({1}), but got {2}", signature.arguments.size(),
+        llvm::join(llvm::map_range(signature.arguments,
+                                   [](const Argument &argument) {
+                                     return llvm::StringRef(argument.name);
+                                   }),
+                   ", "),
+        values.size());
   llvm::SmallVector<int64_t> sizes(signature.sizes.size());
   llvm::SmallVector<const Argument *, 8> setBy(sizes.size());
   auto set = [&](size_t index, int64_t value,

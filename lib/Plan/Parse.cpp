@@ -278,8 +278,8 @@ static Kernel readKernel(const Node &node) {
   node["threads"].check(kernel.threads % kWarpSize == 0,
                         "needs whole warps, but got {0}", kernel.threads);
   kernel.sharedBytes = node["shared"].integer(0, target->sharedBytes, 0);
-  unsigned share =
-      kRegisterFile / llvm::alignTo(kernel.threads, kWarpgroupWarps * kWarpSize);
+  unsigned share = kRegisterFile /
+                   llvm::alignTo(kernel.threads, kWarpgroupWarps * kWarpSize);
   kernel.registers = node["registers"].integer(
       0, kMaxRegisterBudget,
       std::min(kMaxThreadRegisters, share - share % kRegisterStep));

@@ -80,9 +80,11 @@ private:
   /// alone.
   template <typename Range>
   void reference(llvm::StringRef key, const Range &items, unsigned index) {
-    if (index < items.size() && llvm::count_if(items, [&](const auto &item) {
-                                  return item.name == items[index].name;
-                                }) == 1)
+    if (index < items.size() && llvm::count_if(
+                                    items,
+                                    [&](const auto &item) {
+                                      return item.name == items[index].name;
+                                    }) == 1)
       member(key, items[index].name);
     else
       out.attribute(key, index);

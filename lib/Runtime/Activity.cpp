@@ -209,11 +209,11 @@ llvm::Expected<std::vector<Activity>> runtime::drainRecording() {
   CAKE_TRY(cupti.check(cupti.flush(abi::kFlushForced), "deliver its records"));
   std::lock_guard delivery(recorder.delivery);
   std::vector<Activity> activities = std::exchange(recorder.activities, {});
-  size_t lost = std::exchange(recorder.dropped, 0) +
-                llvm::count_if(activities, [](const Activity &activity) {
-                  return activity.startNs == 0 ||
-                         activity.endNs < activity.startNs;
-                });
+  size_t lost =
+      std::exchange(recorder.dropped, 0) +
+      llvm::count_if(activities, [](const Activity &activity) {
+        return activity.startNs == 0 || activity.endNs < activity.startNs;
+      });
   if (lost != 0)
     return deviceError("CUPTI lost the times of {0} operations", lost);
   llvm::sort(activities, [](const Activity &a, const Activity &b) {

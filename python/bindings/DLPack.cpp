@@ -80,7 +80,8 @@ bool Borrower::borrowFromTable(py::handle object, CakeOperand &operand) {
   if (table->view(object.ptr(), &tensor) != 0)
     throw py::error_already_set();
   if (!stream && isOnGpu(tensor) &&
-      table->getStream(tensor.deviceType, tensor.device, &stream.emplace()) != 0)
+      table->getStream(tensor.deviceType, tensor.device, &stream.emplace()) !=
+          0)
     throw py::error_already_set();
   return true;
 }
@@ -107,7 +108,8 @@ void Borrower::borrowFromCapsule(py::handle object, CakeOperand &operand) {
   } else if (const auto *legacy = open<LegacyTensor>(capsule)) {
     tensor = legacy->tensor;
   } else {
-    py::set_error(PyExc_BufferError, "`__dlpack__` gave no capsule of DLPack 1");
+    py::set_error(PyExc_BufferError,
+                  "`__dlpack__` gave no capsule of DLPack 1");
     throw py::error_already_set();
   }
 }
@@ -166,6 +168,7 @@ py::object python::exportTensor(py::object owner, uintptr_t address, int device,
   tensor.typeCode = typeCode;
   tensor.typeBits = typeBits;
   tensor.typeLanes = 1;
-  return (versioned ? lend<VersionedTensor> : lend<LegacyTensor>)(
-      std::move(owner), tensor, std::move(shape), std::move(strides));
+  return (versioned ? lend<VersionedTensor>
+                    : lend<LegacyTensor>)(std::move(owner), tensor,
+                                          std::move(shape), std::move(strides));
 }

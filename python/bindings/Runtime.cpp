@@ -83,7 +83,8 @@ private:
       if (!error.matches(PyExc_Exception))
         throw;
       std::string cause = py::str(error.value());
-      refuse("cannot be passed by DLPack: " + cause.substr(0, cause.find('\n')));
+      refuse("cannot be passed by DLPack: " +
+             cause.substr(0, cause.find('\n')));
     }
     if (PyIndex_Check(raw) != 0) {
       operand.kind = CakeOperandInteger;

@@ -1,7 +1,8 @@
 //===- Diagnostics.cpp - Findings as MLIR diagnostics, and back -----------===//
 //
-// The text of a diagnostic starts with "[rule] ". Its help is a note that starts
-// with "help: ". The other fields travel as metadata: pairs of name and value.
+// The text of a diagnostic starts with "[rule] ". Its help is a note that
+// starts with "help: ". The other fields travel as metadata: pairs of name and
+// value.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,11 +18,10 @@ static constexpr llvm::StringLiteral kSize = "size ";
 
 static InFlightDiagnostic begin(Location loc, Rule rule) {
   const RuleInfo &info = getInfo(rule);
-  InFlightDiagnostic diagnostic = info.severity == Severity::Error
-                                      ? emitError(loc)
-                                  : info.severity == Severity::Warning
-                                      ? emitWarning(loc)
-                                      : emitRemark(loc);
+  InFlightDiagnostic diagnostic =
+      info.severity == Severity::Error     ? emitError(loc)
+      : info.severity == Severity::Warning ? emitWarning(loc)
+                                           : emitRemark(loc);
   diagnostic << "[" << info.name << "] ";
   return diagnostic;
 }
