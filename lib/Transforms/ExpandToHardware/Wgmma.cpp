@@ -71,9 +71,8 @@ void Expander::expand(WgmmaOp op) {
 
   Values accumulators = earlier ? getAll(earlier) : Values();
   if (!earlier || isa<FragmentType>(earlier.getType())) {
-    Values elements = std::move(accumulators);
+    Values elements = std::exchange(accumulators, {});
     size_t count = elements.size() / blocks;
-    accumulators.clear();
     for (auto [block, type] : llvm::enumerate(convert(op.getType())))
       accumulators.push_back(emit<hw::WgmmaHoldOp>(
           type, earlier ? b.fromElements(
