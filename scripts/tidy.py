@@ -47,7 +47,10 @@ def check(names: list[str], jobs: int) -> Counter[str]:
     database = json.loads(Path("build/compile_commands.json").read_text())
     compiled = {Path(entry["file"]).resolve() for entry in database}
     # The few sources that the main build leaves out still compile with its headers.
-    includes = ["--extra-arg=-Iinclude", "--extra-arg=-isystembuild/include"]
+    llvm = subprocess.check_output(["llvm-config", "--includedir"], text=True).strip()
+    includes = [
+        f"--extra-arg={f}" for f in ("-Iinclude", "-isystembuild/include", f"-isystem{llvm}")
+    ]
     deadline = time.monotonic() + BUDGET_S
     PASSED.mkdir(parents=True, exist_ok=True)
 

@@ -9,8 +9,9 @@
 using namespace mlir;
 using namespace cake;
 using namespace cake::pipe;
-using cake::bar::parseParties;
-using cake::bar::printParties;
+// The generated parsers and printers use these.
+using cake::bar::parseParties; // NOLINT(misc-unused-using-decls)
+using cake::bar::printParties; // NOLINT(misc-unused-using-decls)
 
 #include "cake/Dialect/Pipeline/Dialect.cpp.inc"
 
