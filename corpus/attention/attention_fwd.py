@@ -9,25 +9,21 @@ whose keys stay in L2, and the longest tiles first.
 """
 
 from flash import TILE, Flash
+from packed import PackedWork
 
 import cake
 from cake.lang import (
     DynamicTiles,
     In,
     Out,
-    PackedTiles,
     align,
     bf16,
-    cdiv,
     f32,
     grid,
     i32,
-    maximum,
     minimum,
-    require,
     resident_ctas,
     role,
-    size,
     store_fragment,
 )
 
@@ -48,38 +44,21 @@ def attention_fwd(
     causal: int = 0,
     band: int = 4,
 ):
-    Tq, Tk = size("Tq", max=2**26), size("Tk", max=2**26)
-    H, G = size("H", max=1024), size("G", max=1024)
-    size("B1", min=2, max=2**16)
-    require(H % G == 0, "the query heads must be a multiple of the key heads")
-    assert D in (64, 128), "heads have 64 or 128 channels"
-
     # Narrow heads have as many exponentials for half the products, and a third team hides them.
     teams, stages, registers, spare = (2, 2, 240, 24) if D == 128 else (3, 3, 160, 32)
-    rows = 64 * teams
-    queries, keys = PackedTiles(q_offsets, Tq, rows), PackedTiles(k_offsets, Tk, TILE)
-    grid(minimum(resident_ctas(), queries.count * H))
-    tiles = DynamicTiles(queries.count * H, dealer="load", followers="math")
+    work = PackedWork(q_offsets, k_offsets, 64 * teams, TILE, D=D, causal=causal, band=band)
+    grid(minimum(resident_ctas(), work.total))
+    tiles = DynamicTiles(work.total, dealer="load", followers="math")
     flash = Flash(q, k, v, dims=(0, 2), teams=teams, stages=stages)
 
-    def work(numbers):
-        """Yields (head, first query, end of queries, first key, end of keys, key tiles)."""
-        for number in numbers:
-            b, first, head = queries.banded(number, H, band, reverse=True)
-            (_, q_end), (k_start, k_end) = queries.span(b), keys.span(b)
-            if first < q_end:
-                seen = k_end - maximum(q_end - first - rows, 0) if causal else k_end
-                count = maximum(cdiv(maximum(seen - k_start, 0), TILE), 1)
-                yield head, first, q_end, k_start, k_end, count
-
     with role("load", warps=1, registers=spare):
-        for head, first, _, k_start, _, count in work(tiles.deal()):
-            group = head // maximum(H // G, 1)
+        for head, first, _, k_start, _, count in work.over(tiles.deal()):
+            group = work.key_head(head)
             flash.load((first, head, 0), count, lambda step: (k_start + step * TILE, group, 0))
 
     with role("math", warps=4, instances=teams, registers=registers) as me:
         flash.turns.begin(me)
-        for head, first, q_end, k_start, k_end, count in work(tiles.follow()):
+        for head, first, q_end, k_start, k_end, count in work.over(tiles.follow()):
             top = first + 64 * me.index
             visible = k_end - k_start - (q_end - 1 - top if causal else 0)
             out, logs = flash.attend(me, count, scale, lambda step: visible - step * TILE, causal)

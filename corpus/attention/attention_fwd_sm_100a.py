@@ -6,28 +6,25 @@ tile of scores ahead. The output is rescaled at every step, as the checker canno
 tensor memory that depend on the scores.
 """
 
+from packed import PackedWork
+
 import cake
 from cake.lang import (
     DynamicTiles,
     In,
     OnlineSoftmax,
     Out,
-    PackedTiles,
     align,
     bf16,
-    cdiv,
     f32,
     grid,
     i32,
     mask_columns,
-    maximum,
     minimum,
     party,
     pipeline,
-    require,
     resident_ctas,
     role,
-    size,
     smem,
     store_fragment,
     tma_load,
@@ -59,15 +56,9 @@ def attention_fwd(
     band: int = 4,
     stages: int = 2,
 ):
-    Tq, Tk = size("Tq", max=2**26), size("Tk", max=2**26)
-    H, G = size("H", max=1024), size("G", max=1024)
-    size("B1", min=2, max=2**16)
-    require(H % G == 0, "the query heads must be a multiple of the key heads")
-    assert D in (64, 128), "heads have 64 or 128 channels"
-
-    packed_q, packed_k = PackedTiles(q_offsets, Tq, TILE), PackedTiles(k_offsets, Tk, TILE)
-    grid(minimum(resident_ctas(), packed_q.count * H))
-    tiles = DynamicTiles(packed_q.count * H, dealer="load", followers=["mma", "softmax"])
+    work = PackedWork(q_offsets, k_offsets, TILE, TILE, D=D, causal=causal, band=band)
+    grid(minimum(resident_ctas(), work.total))
+    tiles = DynamicTiles(work.total, dealer="load", followers=["mma", "softmax"])
 
     q_tile = smem(dtype, TILE, D, swizzle=128, stages=1)
     k_tiles = smem(dtype, TILE, D, swizzle=128, stages=stages)
@@ -83,16 +74,6 @@ def attention_fwd(
     # Whoever holds its slot has both `p_tile` and `out`.
     weights = pipeline(1, producer="softmax", consumer=issuer)
 
-    def work(numbers):
-        """Yields (head, first query, end of queries, first key, end of keys, key tiles)."""
-        for number in numbers:
-            b, first, head = packed_q.banded(number, H, band, reverse=True)
-            (_, q_end), (k_start, k_end) = packed_q.span(b), packed_k.span(b)
-            if first < q_end:
-                seen = k_end - maximum(q_end - first - TILE, 0) if causal else k_end
-                count = maximum(cdiv(maximum(seen - k_start, 0), TILE), 1)
-                yield head, first, q_end, k_start, k_end, count
-
     def fetch(ring, buffers, tensor, token, head):
         slot = ring.acquire()
         tma_load(buffers[slot], tensor, at=(token, head, 0), dims=(0, 2), signal=slot)
@@ -105,8 +86,8 @@ def attention_fwd(
         slot.commit()
 
     with role("load", warps=1):
-        for head, first, _, k_start, _, count in work(tiles.deal()):
-            group = head // maximum(H // G, 1)
+        for head, first, _, k_start, _, count in work.over(tiles.deal()):
+            group = work.key_head(head)
             fetch(queries, q_tile, q, first, head)
             for step in range(count):
                 fetch(keys, k_tiles, k, k_start + step * TILE, group)
@@ -114,7 +95,7 @@ def attention_fwd(
         queries.drain()
 
     with role("mma", warps=1):
-        for *_, count in work(tiles.follow()):
+        for *_, count in work.over(tiles.follow()):
             query = queries.wait()
             score(query)
             for step in range(count):
@@ -127,7 +108,7 @@ def attention_fwd(
             query.release()
 
     with role("softmax", warps=4):
-        for head, first, q_end, k_start, k_end, count in work(tiles.follow()):
+        for head, first, q_end, k_start, k_end, count in work.over(tiles.follow()):
             visible = k_end - k_start - (q_end - 1 - first if causal else 0)
             softmax = OnlineSoftmax(TILE, scale, "tmem")
             for step in range(count):

@@ -5,18 +5,18 @@ straight into the next. All warps copy the next keys and values while they work 
 tile of keys costs one barrier. The longest tiles of a band of heads come first.
 """
 
+from packed import PackedWork
+
 import cake
 from cake.lang import (
     In,
     OnlineSoftmax,
     Out,
-    PackedTiles,
     align,
     async_commit,
     async_load,
     async_wait,
     bf16,
-    cdiv,
     cta_id,
     f32,
     fragment,
@@ -24,10 +24,7 @@ from cake.lang import (
     i32,
     ldmatrix,
     mask_columns,
-    maximum,
     mma,
-    require,
-    size,
     smem,
     store_fragment,
     sync_cta,
@@ -55,25 +52,17 @@ def attention_fwd(
     causal: int = 0,
     band: int = 4,
 ):
-    Tq, Tk = size("Tq", max=2**26), size("Tk", max=2**26)
-    H, G = size("H", max=1024), size("G", max=1024)
-    size("B1", min=2, max=2**16)
-    require(H % G == 0, "the query heads must be a multiple of the key heads")
-    assert D in (64, 128), "heads have 64 or 128 channels"
-
-    queries, keys = PackedTiles(q_offsets, Tq, QUERIES), PackedTiles(k_offsets, Tk, KEYS)
-    grid(queries.count * H)
+    work = PackedWork(q_offsets, k_offsets, QUERIES, KEYS, D=D, causal=causal, band=band)
+    grid(work.total)
     q_tile = smem(dtype, QUERIES, D, swizzle=128)
     k_tiles = smem(dtype, KEYS, D, swizzle=128, stages=2)
     v_tiles = smem(dtype, KEYS, D, swizzle=128, stages=2)
 
-    b, first, head = queries.banded(cta_id(), H, band, reverse=True)
-    (_, q_end), (k_start, k_end) = queries.span(b), keys.span(b)
+    head, first, q_end, k_start, k_end = work.locate(cta_id())
     if first >= q_end:
         return
-    seen = k_end - maximum(q_end - first - QUERIES, 0) if causal else k_end
-    count = maximum(cdiv(maximum(seen - k_start, 0), KEYS), 1)
-    group = head // maximum(H // G, 1)
+    count = work.key_tiles(first, q_end, k_start, k_end)
+    group = work.key_head(head)
 
     def fetch(tile):
         at = (k_start + tile * KEYS, group, 0)
