@@ -47,7 +47,8 @@ def _configurations(problem: Problem) -> Mapping[str, Call]:
     if isinstance(baseline, Bandwidth):
         return _copies(problem)
     assert baseline is not None and baseline.configurations is not None
-    given: dict[str, Any] = {**problem.instance.shape, **problem.arguments()}
+    instance = problem.instance
+    given: dict[str, Any] = {**instance.options, **instance.shape, **problem.arguments()}
     with user_code(problem.instance.contract_path):
         try:
             made = call_by_name(baseline.configurations, given.__getitem__)
@@ -89,6 +90,16 @@ def _rank(timer: Timer, replays: Mapping[str, Replay], repeats: int) -> list[str
     return sorted(medians, key=medians.__getitem__)
 
 
+def run_once(problem: Problem, call: Call) -> None:
+    """Runs a configuration on the original inputs, and leaves its results in the outputs."""
+    problem.reset()
+    returned = call()
+    if isinstance(returned, Mapping):
+        for name, output in returned.items():
+            array = problem.buffers[name].array
+            array[...] = (output() if callable(output) else output).reshape(array.shape)
+
+
 def tune(problem: Problem, timer: Timer, known: str | None) -> Tuned:
     """`known` is the label that an earlier process chose for this problem."""
     step("loading the baseline")
@@ -103,12 +114,7 @@ def tune(problem: Problem, timer: Timer, known: str | None) -> Tuned:
     best = replays[label]
     if not isinstance(problem.baseline, Baseline):
         return Tuned(label, best, None)
-    problem.reset()
-    returned = best.call()
-    if isinstance(returned, Mapping):
-        for name, output in returned.items():
-            array = problem.buffers[name].array
-            array[...] = output.reshape(array.shape)
+    run_once(problem, best.call)
     faults = problem.faults()
     for fault in faults:
         progress(f"warning: the baseline fails the contract: {fault}")

@@ -1,8 +1,8 @@
 """What a workload is: its arguments, its inputs, its right answer and what it is timed against.
 
-The functions in a contract take whichever of these they name as parameters: a size, an argument,
-`shape` (of the input being made), `random`, or `xp` (NumPy or PyTorch). Floating-point tensors
-reach them as float64 and integer ones as int64, so that one oracle serves the CPU and the GPU.
+The functions in a contract take whichever of these they name as parameters: a size, an option,
+an argument, `shape` (of the input being made), `random`, or `xp` (NumPy or PyTorch). Floating-point
+tensors reach them as float64 and integer ones as int64, so one oracle serves the CPU and the GPU.
 """
 
 import inspect
@@ -116,7 +116,8 @@ class Baseline:
 
     `configurations` takes arguments by name, as PyTorch tensors of their declared types. It returns
     a function that writes the outputs, or a dictionary of them by label: the fastest one counts.
-    A library that allocates its own outputs returns a dictionary of them by name instead.
+    A library that allocates its own outputs returns a dictionary of them by name instead,
+    each as a tensor, or as a function that gives one and is not timed.
     """
 
     name: str
@@ -166,6 +167,8 @@ class Contract:
     cases: Sequence[Case] = ()
     # Element types that are compile-time parameters, with their defaults.
     types: Mapping[str, str] = field(default_factory=dict)
+    # Other compile-time parameters that change the right answer, with their defaults.
+    options: Mapping[str, Any] = field(default_factory=dict)
     # Or a function from sizes to one.
     baseline: Baseline | Bandwidth | Rate | Function | None = None
     # From sizes, the matrix operations that any implementation must do, on operands of `flop_bits`.
@@ -214,6 +217,9 @@ class Contract:
 
     def choose_types(self, settings: Mapping[str, Any]) -> dict[str, str]:
         return {name: str(settings.get(name, default)) for name, default in self.types.items()}
+
+    def choose_options(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: settings.get(name, default) for name, default in self.options.items()}
 
     def baseline_for(self, shape: Shape) -> Baseline | Bandwidth | Rate | None:
         if not callable(self.baseline):

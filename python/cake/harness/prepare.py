@@ -68,7 +68,8 @@ def make_instance(
         if type(size) is not int or size < 0:
             raise UsageError(f"the size `{name}` needs a whole number, but got `{size}`")
     shape = contract.complete({**sizes, **shape})
-    return Instance(contract_path, shape, contract.choose_types(settings), seed, case)
+    types, options = contract.choose_types(settings), contract.choose_options(settings)
+    return Instance(contract_path, shape, types, seed, case, options)
 
 
 def _compile(source: Source, watchdog: bool, forward_to: str | None) -> Compiled:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Instance:
     seed: int
     # A position in the contract's cases, or None for the usual inputs.
     case: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Buffer:
@@ -83,7 +84,7 @@ class Problem:
             for argument in contract.arguments:
                 if isinstance(argument, Scalar) or argument.is_input:
                     self._lookup(argument.name)
-            self._references = self._run_oracle()
+            self.references = self._run_oracle()
         self.scalars = {k: v for k, v in self._values.items() if k not in self.buffers}
         self._values.clear()
 
@@ -92,7 +93,8 @@ class Problem:
 
     def _lookup(self, name: str) -> Any:
         """What a function of the contract gets for its parameter `name`."""
-        given = {"xp": self.arrays.xp, "random": self.arrays, **self.instance.shape}
+        instance = self.instance
+        given = {"xp": self.arrays.xp, "random": self.arrays, **instance.options, **instance.shape}
         if name not in self._arguments:
             if name not in given:
                 known = ", ".join([*self._arguments, *given])
@@ -172,7 +174,7 @@ class Problem:
                 faults += compare(
                     name,
                     self.arrays.widen(output, buffer.dtype),
-                    self._references[name],
+                    self.references[name],
                     buffer.tensor.tolerance or default_tolerance(buffer.dtype),
                 )
         return faults

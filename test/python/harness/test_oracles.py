@@ -2,6 +2,7 @@
 
 import numpy as np
 import plain_attention
+import plain_delta_rule
 import pytest
 
 from cake.harness import corpus
@@ -54,7 +55,7 @@ def faults(name, case_name, implementation):
     if position is not None:
         shape, settings = cases[position].shape, cases[position].settings
     problem = Problem(make_instance(PATHS[name], shape, settings, 7, position), NumpyArrays(7))
-    arguments = problem.arguments()
+    arguments = problem.arguments() | problem.instance.options
     if "causal" in problem.instance.shape:
         arguments["causal"] = problem.instance.shape["causal"]
     implementation(**arguments)
@@ -63,7 +64,8 @@ def faults(name, case_name, implementation):
 
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_plain_code_passes(name, case):
-    assert faults(name, case, getattr(plain_attention, name, None) or globals()[name]) == []
+    plain = vars(plain_attention) | vars(plain_delta_rule) | globals()
+    assert faults(name, case, plain[name]) == []
 
 
 @pytest.mark.parametrize("name", PATHS)
@@ -120,6 +122,11 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("kmeans_assign", "huge", starts_from_a_finite_best),
         ("gemm_bf16", "long sum", drops_the_last_step),
         ("gemm_bf16", "random", accumulates_in_bf16),
+        ("kda_prefill", "random", plain_delta_rule.transposes_the_state),
+        ("kda_prefill", "ragged and empty", plain_delta_rule.ignores_the_offsets),
+        ("kda_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),
+        ("kda_prefill", "steep given gate", plain_delta_rule.clamps_the_gate),
+        ("gdn_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),
         ("rmsnorm", "large eps", forgets_eps),
         ("rmsnorm", "ragged vectors", divides_by_the_padded_width),
     ],
