@@ -89,6 +89,14 @@ std::optional<Term> AuthoredReader::readOwn(Value value, unsigned element) {
         return fromOtherLane(shuffle.getValue(), element);
       })
       .Case([&](bar::TicketOp ticket) { return anyUpTo(ticket.getLimit()); })
+      .Case([&](ClusterQueryOp query) -> std::optional<Term> {
+        if (value == query.getCancelled())
+          return std::nullopt;
+        unsigned axis = cast<OpResult>(value).getResultNumber() - 1;
+        Term size = terms.constant(domain.kernel->cluster[axis]);
+        return terms.add(anyCluster(axis),
+                         terms.modulo(domain.cta[axis], size));
+      })
       .Case([&](pipe::StageOp stage) -> std::optional<Term> {
         StringRef name = stage.getSlot().getType().getRing();
         for (auto ring : op->getParentOfType<KernelOp>().getOps<pipe::RingOp>())

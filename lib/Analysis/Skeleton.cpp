@@ -82,6 +82,9 @@ std::optional<Term> DerivedReader::readOwn(Value value, unsigned element) {
     return termOf(pin.getValue(), element);
   if (auto ticket = dyn_cast<hw::TicketOp>(op))
     return anyUpTo(ticket.getLimit());
+  if (unsigned number = cast<OpResult>(value).getResultNumber();
+      isa<hw::ClusterQueryOp>(op) && number != 0)
+    return anyCluster(number - 1);
   if (isa<hw::GetOp>(op))
     return opaque(value, Source::Cursor);
   auto load = dyn_cast<hw::LoadGlobalOp>(op);

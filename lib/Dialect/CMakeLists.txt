@@ -34,6 +34,7 @@ cake_add_library(CakeDialect MLIR
   Cake/EntryOps.cpp
   Cake/FragmentOps.cpp
   Cake/HostOps.cpp
+  Cake/LaunchControlOps.cpp
   Cake/MemoryOps.cpp
   Cake/MmaOps.cpp
   Cake/TmaOps.cpp

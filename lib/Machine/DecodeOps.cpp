@@ -203,6 +203,7 @@ DIRECT(ThreadId)
 DIRECT(ClusterRank)
 DIRECT(Elect)
 DIRECT(Ballot)
+DIRECT(Movmatrix)
 DIRECT(WarpSync)
 DIRECT(ClusterArrive)
 DIRECT(ClusterWait)
@@ -479,6 +480,7 @@ static void emitCopy(Decoder &d, Opcode opcode, Copy op) {
 
 static void decodeOp(Decoder &d, hw::TmaLoadOp op) {
   emitCopy(d, Opcode::TmaLoad, op);
+  d.code.instructions.back().variant = op.getPair();
 }
 
 static void decodeOp(Decoder &d, hw::TmaStoreOp op) {

@@ -145,6 +145,7 @@ uint8_t Slice::visit(const Instruction &op) {
     markOperands(op, 0, 1, effects ? kSteersSelect : 0);
     break;
   case Opcode::Shuffle:
+  case Opcode::Movmatrix:
   case Opcode::Ballot:
     break;
   case Opcode::Converge:

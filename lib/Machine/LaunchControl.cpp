@@ -15,6 +15,19 @@ using namespace cake::machine;
 
 using Response = std::array<uint32_t, 4>;
 
+std::optional<uint64_t> Run::cancelCluster() {
+  // The check use leaves one cluster to start, since it may race with others.
+  if (wholeGrid)
+    return simulate || started + 1 < totalClusters ? takeCluster()
+                                                   : std::nullopt;
+  uint64_t all =
+      uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2] / clusterCtas;
+  while (passedOver < all)
+    if (uint64_t index = all - ++passedOver; !llvm::is_contained(chosen, index))
+      return index;
+  return std::nullopt;
+}
+
 static Response cancel(Warp &warp, const Instruction &op) {
   Run &run = warp.run;
   std::optional<uint64_t> &left = warp.cluster.cancels;
@@ -25,7 +38,8 @@ static Response cancel(Warp &warp, const Instruction &op) {
                "the ways to share out clusters were sampled, not enumerated",
                op.place);
   }
-  std::optional<uint64_t> index = *left == 0 ? std::nullopt : run.takeCluster();
+  std::optional<uint64_t> index =
+      *left == 0 ? std::nullopt : run.cancelCluster();
   if (!index)
     return {};
   --*left;

@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "State.h"
+#include "Unknown.h"
 
 using namespace cake;
 using namespace cake::machine;
@@ -103,4 +103,34 @@ void machine::executeMma(Warp &warp, const Instruction &op) {
         });
   }
   spreadPoison(warp, op);
+}
+
+void machine::executeMovmatrix(Warp &warp, const Instruction &op) {
+  constexpr unsigned kHalf = 16;
+  Register from = op.operands[0], to = op.results[0];
+  const Value &source = warp[from];
+  Value &result = warp[to];
+  LaneBits words = warp.getBits(from);
+  Poison poison = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    int64_t word = 0;
+    unsigned row = lane / 4;
+    for (unsigned half = 0; half < 2; ++half) {
+      unsigned other = (lane % 4 * 2 + half) * 4 + row / 2;
+      word |= (words[other] >> row % 2 * kHalf & 0xFFFF) << half * kHalf;
+      poison |= (source.poison >> (row % 2 * kWarpSize + other) & 1)
+                << (half * kWarpSize + lane);
+    }
+    warp.getStorage(to)[lane] = wrap(word, 32);
+  }
+  result.setUniform(0);
+  result.varying = true;
+  if (source.unknown != 0) {
+    Unknown data = summarise(warp, from, warp.active);
+    result.setUnknown(
+        Unknown::any(mix(data.identity, kHalf), 32, 0,
+                     (data.traits & Unknown::Opaque) | Unknown::Shuffled));
+  }
+  result.poison = poison;
+  result.poisonSource = source.poisonSource;
 }

@@ -383,6 +383,8 @@ struct Run {
   void execute();
   /// The index of the next cluster of this run, which then counts as started.
   std::optional<uint64_t> takeCluster();
+  /// The index of a cluster that now never starts, if one can be spared.
+  std::optional<uint64_t> cancelCluster();
 
   /// Takes a finding, unless its cause has one already.
   void submit(Finding finding);
@@ -459,6 +461,8 @@ private:
   /// The clusters that run, unless all do, and how many have been taken.
   std::vector<uint64_t> chosen;
   uint64_t started = 0;
+  /// How far from the grid's end the clusters that do not run are cancelled.
+  uint64_t passedOver = 0;
   uint64_t randomState, identities = 0;
 };
 

@@ -271,7 +271,8 @@ void Multiplication::multiply(TensorMemory &memory, unsigned first) {
       TensorMemory::Cell &cell = memory.getCell(quarter, first + n);
       Lanes old = accumulate ? poisonedLanes(cell.poison) : 0;
       cell = {poisonIn(scale ? old | spoiled : kAllLanes),
-              old != 0 ? cell.source.value_or(warp.here()) : poisonSource};
+              old != 0 ? cell.source.value_or(warp.here()) : poisonSource,
+              warp.run.freshIdentity()};
     }
     for (unsigned lane = 0; warp.run.simulate && lane < kWarpSize; ++lane) {
       unsigned row = quarter * kWarpSize + lane;

@@ -234,6 +234,7 @@ static void checkShare(Warp &warp, const Box &box, Lanes ranks,
   });
   for (const auto &[peer, other] : barrier.shares) {
     if (other.op != box.op || peer->local != warp.local ||
+        !hasLane(ranks, peer->cta.rank) ||
         turns[peer->cta.rank]++ != turn || box.blurred || other.blurred)
       continue;
     bool linesUp = false;
@@ -260,7 +261,8 @@ static void issueLoad(Warp &warp, const Box &box, unsigned lane, Lanes ranks,
   const Instruction &op = *box.op;
   Cluster &cluster = warp.cluster;
   std::optional<unsigned> mbarrier =
-      findMbarrier(warp, op, laneBit(lane), rank, barrierAddress);
+      findMbarrier(warp, op, laneBit(lane), op.variant != 0 ? rank & ~1U : rank,
+                   barrierAddress);
   if (!mbarrier)
     return;
   Geometry copy(warp.run, box);

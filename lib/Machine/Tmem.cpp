@@ -296,6 +296,10 @@ static bool checkAllocation(Warp &warp, const Instruction &op, int64_t slot) {
     return refuse(warp, op, Rule::LaunchLimit,
                   "a pair needs a cluster of an even size, but this one has " +
                       count(warp.run.clusterCtas, "CTA"));
+  if ((op.variant & kPair) != 0 && warp.clusterWaits == 0)
+    return refuse(warp, op, Rule::TmemRace,
+                  "a pair can allocate tensor memory before both of its CTAs "
+                  "have started, as no barrier over the cluster comes first");
   return isFreeSlot(warp.run.code, slot) ||
          refuse(warp, op, Rule::OutOfBounds,
                 formatv("the address of tensor memory needs an aligned word of "
@@ -417,17 +421,19 @@ void machine::executeTmemLoad(Warp &warp, const Instruction &op) {
   unsigned quarter = warp.local % kQuarters;
   for (unsigned n = 0; n < op.numResults; ++n) {
     Value &value = warp[op.results[n]];
+    const TensorMemory::Cell &cell = memory.getCell(quarter, *first + n);
     if (warp.run.simulate) {
       value.setUniform(0);
       value.varying = true;
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         warp.getStorage(op.results[n])[lane] =
             wrap(memory.getLane(quarter * kWarpSize + lane)[*first + n], 32);
+    } else if (cell.identity != 0) {
+      value.setUnknown(Unknown::any(cell.identity, 32));
     } else {
       value.setUnknown(
           Unknown::any(warp.run.freshIdentity(), 32, 0, Unknown::Opaque));
     }
-    const TensorMemory::Cell &cell = memory.getCell(quarter, *first + n);
     value.poison = cell.poison;
     value.poisonSource = cell.source.value_or(warp.here());
   }

@@ -25,6 +25,8 @@ struct TensorMemory {
     Poison poison = poisonIn(kAllLanes);
     /// Nothing while it is unwritten, since its reader is then the source.
     std::optional<uint32_t> source;
+    /// Of the result of a product, or else 0: stored data is not followed.
+    uint64_t identity = 0;
   };
   /// An access by a warp has the agent `WholeWarp`. Its `time` is the number of
   /// the completion for its wait; the next is that for the fence after it.

@@ -78,7 +78,7 @@ llvm::StringRef cake::getAlternative(Feature feature) {
   case Feature::Tcgen05:
     return "keep the accumulator in registers, with `wgmma` on sm_90a";
   case Feature::LaunchControl:
-    return "take tiles from a counter";
+    return "take tiles from a counter, with `DynamicTiles`";
   case Feature::Stmatrix:
     return "use `store_fragment`";
   case Feature::RegisterBudgets:

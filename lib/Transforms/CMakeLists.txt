@@ -14,6 +14,7 @@ cake_add_library(CakeTransforms MLIR
   ExpandToHardware/Fragments.cpp
   ExpandToHardware/HostPlan.cpp
   ExpandToHardware/Kernel.cpp
+  ExpandToHardware/LaunchControl.cpp
   ExpandToHardware/Memory.cpp
   ExpandToHardware/Mma.cpp
   ExpandToHardware/Pass.cpp

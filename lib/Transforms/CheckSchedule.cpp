@@ -40,10 +40,12 @@ static LogicalResult checkDeclarationPlace(Operation *op) {
 static bool isCollective(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return !reduce.getPartial();
+  if (auto operand = dyn_cast<AsOperandBOp>(op))
+    return !operand.getTransposed();
   return isa<role::ElectOp, bar::SyncOp, bar::MeetOp, bar::TicketOp, ShuffleOp,
              BallotOp, WgmmaOp, WgmmaWaitOp, LdmatrixOp, StmatrixOp,
              LoadFragmentOp, StoreFragmentOp, AsyncLoadOp, AsyncCommitOp,
-             AsyncWaitOp, MmaOp>(op) ||
+             AsyncWaitOp, MmaOp, MovmatrixOp>(op) ||
          isa<TmemLoadOp, TmemWaitOp, TmemStoreOp, TmemWaitStoresOp>(op);
 }
 
@@ -189,11 +191,12 @@ private:
       if (buffer.getPair() != isPaired(kernel))
         return report(op->getLoc(), Rule::InstructionForm)
                << "all buffers in tensor memory belong to a pair, or none does";
-      if (buffer.getPair() && kernel.getClusterSize() % 2 != 0)
-        return report(op->getLoc(), Rule::LaunchLimit)
-               << "pairs need a cluster of an even size, but it has "
-               << kernel.getClusterSize();
     }
+    if (isa<res::TmemOp, TmaLoadOp>(op) && op->hasAttr("pair") &&
+        kernel.getClusterSize() % 2 != 0)
+      return report(op->getLoc(), Rule::LaunchLimit)
+             << "pairs need a cluster of an even size, but it has "
+             << kernel.getClusterSize();
     auto product = dyn_cast<TmemMmaOp>(op);
     if (!product)
       return success();

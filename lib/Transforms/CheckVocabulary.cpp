@@ -84,6 +84,10 @@ static StringRef getUnsupportedForm(Operation *op) {
 }
 
 static std::optional<Feature> getNeededFeature(Operation *op) {
+  if (auto copy = dyn_cast<TmaLoadOp>(op); copy && copy.getPair())
+    return Feature::Tcgen05;
+  if (isa<ClusterCancelOp, ClusterQueryOp>(op))
+    return Feature::LaunchControl;
   if (isa<TmaLoadOp, TmaStoreOp, TmaCommitOp, TmaWaitOp, bar::FenceProxyOp>(op))
     return Feature::Tma;
   if (isa<WgmmaOp, WgmmaWaitOp>(op))

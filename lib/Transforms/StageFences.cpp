@@ -43,9 +43,9 @@ void StageFences::record(Operation *op, Value view) {
     }
     Uses &uses = buffers[owner];
     addRings(subscripts, uses.rings);
-    uses.writtenAsync |= isa<TmaLoadOp>(op);
+    uses.writtenAsync |= isa<TmaLoadOp, ClusterCancelOp>(op);
     uses.readAsync |= isa<TmaStoreOp, WgmmaOp, TmemMmaOp, TmemCopyOp>(op);
-    if (isa<LoadOp, LoadFragmentOp, LdmatrixOp>(op))
+    if (isa<LoadOp, LoadFragmentOp, LdmatrixOp, ClusterQueryOp>(op))
       uses.loadedBy.insert(role::getRoleName(op));
     if (isa<StoreOp, AtomicOp, StoreFragmentOp, StmatrixOp, AsyncLoadOp>(op))
       uses.storedBy.insert(role::getRoleName(op));

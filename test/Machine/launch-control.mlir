@@ -11,7 +11,7 @@
 
 // A CTA writes its own element, and then those of the CTAs that it cancels.
 cake_hw.kernel @steal
-    plan "{'name':'steal','target':'sm_100a','arguments':[{'name':'y','dtype':'i32','shape':[2],'access':'out'}],'grid':[2],'threads':32,'shared':24,'registers':32,'parameters':['y']}"
+    plan "{'name':'steal','target':'sm_100a','arguments':[{'name':'y','dtype':'i32','shape':[3],'access':'out'}],'grid':[3],'threads':32,'shared':24,'registers':32,'parameters':['y']}"
     roles []
     buffers [#cake_hw.buffer<name = "response", address = 0, bytes = 16, stage_bytes = 0, layout = "i32">]
     mbarriers [#cake_hw.mbarrier<name = "answered", address = 16, count = 1>]

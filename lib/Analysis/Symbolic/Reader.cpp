@@ -36,6 +36,14 @@ Term Reader::opaque(Value value, Source source) {
   return terms.fresh(source, Range::ofWidth(bits));
 }
 
+Term Reader::anyCluster(unsigned axis) {
+  int64_t size = domain.kernel->cluster[axis];
+  Term clusters = terms.floorDivide(domain.grid[axis], terms.constant(size));
+  return terms.scale(
+      terms.fresh(Source::Untracked, Terms::kFalse, terms.offset(clusters, -1)),
+      size);
+}
+
 Term Reader::anyUpTo(Value limit) {
   Term most = termOf(limit);
   return terms.fresh(Source::Untracked, terms.min(most, Terms::kFalse), most);

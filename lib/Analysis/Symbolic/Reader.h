@@ -72,6 +72,8 @@ protected:
   Term opaque(mlir::Value value, Source source);
   /// Some value from 0 to `limit`, or `limit` itself if that is negative.
   Term anyUpTo(mlir::Value limit);
+  /// Along `axis`, the id of the first CTA of some cluster of the grid.
+  Term anyCluster(unsigned axis);
   /// `value` as another lane of the warp holds it.
   Term fromOtherLane(mlir::Value value, unsigned element);
 

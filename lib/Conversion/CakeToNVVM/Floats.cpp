@@ -105,6 +105,30 @@ static void addApproximation(Lowerings &table, StringRef instruction,
   });
 }
 
+/// For an op that has forms for two `f16`, and from Hopper on for two `bf16`.
+template <typename Op>
+static void addPackedApproximation(Lowerings &table, StringRef single,
+                                   StringRef twoF16, StringRef twoBf16) {
+  table.addPairwise<Op>([=](Emitter &e, Operation *, ValueRange x) -> Value {
+    auto pair = dyn_cast<VectorType>(x[0].getType());
+    if (!pair)
+      return approximate(e, single, x);
+    bool isF16 = pair.getElementType().isF16();
+    Values halves = e.unpack(x[0]);
+    if (!isF16 && e.precedesHopper()) {
+      for (Value &half : halves)
+        half = approximate(e, single, half);
+      return e.pack(halves);
+    }
+    Assembly ptx(e);
+    std::string to = ptx.write(e.getI32Type());
+    std::string from = ptx.read(e.regroup(halves, e.getI32Type()));
+    Values word =
+        ptx.emitPure((isF16 ? twoF16 : twoBf16) + " " + to + ", " + from + ";");
+    return LLVM::BitcastOp::create(e, pair, word.front());
+  });
+}
+
 void cake::nvvm::addFloatLowerings(Lowerings &table) {
   table.addPairwise<arith::AddFOp>(lowerAs<LLVM::FAddOp>);
   table.addPairwise<arith::SubFOp>(lowerAs<LLVM::FSubOp>);
@@ -130,12 +154,14 @@ void cake::nvvm::addFloatLowerings(Lowerings &table) {
   table.addElementwise<math::RoundEvenOp>(lowerAs<LLVM::RoundEvenOp>);
   table.addElementwise<math::SqrtOp>(lowerSqrt);
   addApproximation<math::RsqrtOp>(table, "rsqrt.approx.ftz");
-  addApproximation<math::Exp2Op>(table, "ex2.approx.ftz");
+  addPackedApproximation<math::Exp2Op>(
+      table, "ex2.approx.ftz", "ex2.approx.f16x2", "ex2.approx.ftz.bf16x2");
   addApproximation<math::ExpOp>(table, "ex2.approx.ftz", llvm::numbers::log2ef);
   addApproximation<math::Log2Op>(table, "lg2.approx.ftz");
   addApproximation<math::LogOp>(table, "lg2.approx.ftz", 1,
                                 llvm::numbers::ln2f);
-  addApproximation<math::TanhOp>(table, "tanh.approx");
+  addPackedApproximation<math::TanhOp>(
+      table, "tanh.approx", "tanh.approx.f16x2", "tanh.approx.bf16x2");
   addApproximation<math::SinOp>(table, "sin.approx.ftz");
   addApproximation<math::CosOp>(table, "cos.approx.ftz");
 }

@@ -64,6 +64,8 @@ static std::optional<Feature> getFeature(Operation *op) {
   if (auto arrive = dyn_cast<hw::MbarrierArriveOp>(op);
       arrive && arrive.getRank())
     return Feature::Clusters;
+  if (auto copy = dyn_cast<hw::TmaLoadOp>(op); copy && copy.getPair())
+    return Feature::Tcgen05;
   if (isa<hw::TmaLoadOp, hw::TmaStoreOp, hw::BulkCommitOp, hw::BulkWaitOp,
           hw::PrefetchMapOp, hw::MbarrierExpectOp, hw::FenceProxyOp>(op))
     return Feature::Tma;

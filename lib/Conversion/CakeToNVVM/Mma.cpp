@@ -26,6 +26,15 @@ static void lowerMma(Emitter &e, hw::MmaOp op) {
                       " {" + d + "}, {" + a + "}, {" + b + "}, {" + c + "};"));
 }
 
+static void lowerMovmatrix(Emitter &e, hw::MovmatrixOp op) {
+  Assembly ptx(e);
+  std::string to = ptx.write(e.getI32Type());
+  std::string from = ptx.read(e.get(op.getValue()));
+  e.bind(op, ptx.emit("movmatrix.sync.aligned.m8n8.trans.b16 " + to + ", " +
+                      from + ";"));
+}
+
 void cake::nvvm::addMmaLowerings(Lowerings &table) {
   table.add<hw::MmaOp>(lowerMma);
+  table.add<hw::MovmatrixOp>(lowerMovmatrix);
 }

@@ -63,11 +63,10 @@ static void lowerBallot(Emitter &e, hw::BallotOp op) {
 
 /// Pinned registers bind LLVM alone: ptxas would still lift a `wgmma` wait over
 /// the arithmetic before it. It moves nothing across a profiling event, which
-/// costs one issue slot, so that is where an author's pin ends.
+/// costs one issue slot, so that is where a strict pin ends.
 static void lowerPin(Emitter &e, hw::PinOp op) {
   e.bind(op, e.pin(e.getElements(op.getValue())));
-  auto origin = op->getAttrOfType<StringAttr>(kOriginAttr);
-  if (origin && origin == "cake.pin")
+  if (op.getStrict())
     Assembly(e).emit("pmevent 0;");
 }
 

@@ -18,7 +18,39 @@ static Value getPolicy(Emitter &e, CacheHint hint) {
                                                         : hint);
 }
 
+/// NVVM's op cannot name a barrier in another CTA.
+static void lowerPairLoad(Emitter &e, hw::TmaLoadOp op) {
+  Assembly ptx(e);
+  Value even = LLVM::AndOp::create(
+      e, NVVM::ClusterId::create(e, e.getI32Type()), e.i32(-2));
+  std::string barrier =
+      ptx.read({e.getSharedAddress(e.get(op.getBarrier())), even});
+  std::string destination =
+      ptx.read(e.getSharedAddress(e.get(op.getAddress())));
+  std::string map = ptx.read(e.get(op.getMap()));
+  std::string at = ptx.read(getCoordinates(e, op.getCoordinates()));
+  std::string form, more;
+  if (op.getMulticast()) {
+    Value mask =
+        LLVM::TruncOp::create(e, e.getI16Type(), e.get(op.getMulticast()));
+    form = ".multicast::cluster";
+    more = ", " + ptx.read(mask);
+  }
+  form += ".cta_group::2";
+  if (Value policy = getPolicy(e, op.getCache())) {
+    form += ".L2::cache_hint";
+    more += ", " + ptx.read(policy);
+  }
+  ptx.emit(llvm::formatv(
+      "{{ .reg .b32 even;\n\tmapa.shared::cluster.u32 even, {0};\n\t"
+      "cp.async.bulk.tensor.{1}d.shared::cluster.global.tile."
+      "mbarrier::complete_tx::bytes{2} [{3}], [{4}, {{{5}}], [even]{6}; }",
+      barrier, op.getCoordinates().size(), form, destination, map, at, more));
+}
+
 static void lowerLoad(Emitter &e, hw::TmaLoadOp op) {
+  if (op.getPair())
+    return lowerPairLoad(e, op);
   // An address in the CTA's window is valid in the cluster's as it stands,
   // where LLVM's cast would go through a generic address.
   Value destination = LLVM::IntToPtrOp::create(

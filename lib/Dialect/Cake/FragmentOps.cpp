@@ -31,7 +31,7 @@ static LogicalResult verifyHasPositions(Location loc, FragmentType type) {
           << "cannot work on an " << stringifyEnum(type.getLayout())
           << " fragment")
       .help("load each operand of `mma` with `ldmatrix`, or make it from an "
-            "mma_acc fragment with `as_operand`");
+            "mma_acc fragment with `as_operand` or `as_operand_b`");
 }
 
 /// Checks that `body` is arithmetic on `copies` elements of each input.
@@ -217,6 +217,45 @@ LogicalResult AsOperandOp::inferReturnTypes(MLIRContext *context,
   return infer(loc, type.getRows(), type.getColumns(), type.getElementType(),
                ofWarp ? Layout::MmaA : Layout::WgmmaA, /*partial=*/false,
                results);
+}
+
+static LogicalResult verifyWarpTile(Location loc, FragmentType type,
+                                    bool anyWidth) {
+  if ((type.getLayout() == Layout::MmaAcc ||
+       type.getLayout() == Layout::MmaA) &&
+      type.isTile() &&
+      (anyWidth || type.getElementType().getIntOrFloatBitWidth() == 16))
+    return success();
+  return report(loc, Rule::TypeMismatch)
+         << "needs an mma_acc or mma_a tile of 16-bit elements, but got "
+         << type;
+}
+
+LogicalResult AsOperandBOp::inferReturnTypes(MLIRContext *context,
+                                             std::optional<Location> at,
+                                             Adaptor adaptor,
+                                             SmallVectorImpl<Type> &results) {
+  Location loc = at.value_or(UnknownLoc::get(context));
+  auto type = getFirstOperandType<FragmentType>(loc, adaptor, "a fragment");
+  bool transposed = adaptor.getTransposed();
+  if (!type || failed(verifyWarpTile(
+                   loc, type, transposed && type.getLayout() == Layout::MmaA)))
+    return failure();
+  return infer(loc, transposed ? type.getColumns() : type.getRows(),
+               transposed ? type.getRows() : type.getColumns(),
+               type.getElementType(), Layout::MmaB, /*partial=*/false, results);
+}
+
+LogicalResult MovmatrixOp::inferReturnTypes(MLIRContext *context,
+                                            std::optional<Location> at,
+                                            Adaptor adaptor,
+                                            SmallVectorImpl<Type> &results) {
+  Location loc = at.value_or(UnknownLoc::get(context));
+  auto type = getFirstOperandType<FragmentType>(loc, adaptor, "a fragment");
+  if (!type || failed(verifyWarpTile(loc, type, /*anyWidth=*/false)))
+    return failure();
+  return infer(loc, type.getColumns(), type.getRows(), type.getElementType(),
+               type.getLayout(), /*partial=*/false, results);
 }
 
 LogicalResult WarpSliceOp::inferReturnTypes(MLIRContext *context,

@@ -158,6 +158,8 @@ private:
   void expand(AsyncCommitOp op);
   void expand(AsyncWaitOp op);
   void expand(MmaOp op);
+  void expand(AsOperandBOp op);
+  void expand(MovmatrixOp op);
 
   //===--------------------------------------------------------------------===//
   // Tma.cpp
@@ -172,6 +174,13 @@ private:
   void expand(TmaStoreOp op);
   void expand(TmaCommitOp op);
   void expand(TmaWaitOp op);
+
+  //===--------------------------------------------------------------------===//
+  // LaunchControl.cpp
+  //===--------------------------------------------------------------------===//
+
+  void expand(ClusterCancelOp op);
+  void expand(ClusterQueryOp op);
 
   //===--------------------------------------------------------------------===//
   // Wgmma.cpp
@@ -223,7 +232,10 @@ private:
   std::pair<Value, Value> getThreadOrigin(FragmentType type);
   Value getWarpRow(FragmentType type);
   Values inlineBody(mlir::Block &body, ValueRange arguments);
-  Values pin(ValueRange registers);
+  /// The same for two elements at once, whose 16-bit floats share instructions.
+  std::array<Values, 2> inlinePair(mlir::Block &body,
+                                   const std::array<Values, 2> &arguments);
+  Values pin(ValueRange registers, bool strict = false);
   void expand(SplatOp op);
   void expand(CoordinatesOp op);
   void expand(MapOp op);

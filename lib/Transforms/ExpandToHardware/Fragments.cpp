@@ -1,6 +1,7 @@
 //===- Fragments.cpp - Computing on fragments, register by register -------===//
 
 #include "Expander.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace cake;
@@ -49,6 +50,52 @@ Expander::Values Expander::inlineBody(Block &body, ValueRange arguments) {
   return getAll(body.back().getOperands());
 }
 
+/// Whether PTX has a form of `op` for two elements in one register.
+static bool hasPackedForm(Operation &op) {
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp,
+             arith::MinNumFOp, arith::MaxNumFOp, arith::MinimumFOp,
+             arith::MaximumFOp, math::AbsFOp, math::FmaOp, math::Exp2Op,
+             math::TanhOp>(op) &&
+         isa<Float16Type, BFloat16Type>(op.getResult(0).getType());
+}
+
+std::array<Expander::Values, 2>
+Expander::inlinePair(Block &body, const std::array<Values, 2> &arguments) {
+  std::array<DenseMap<Value, Value>, 2> own;
+  auto read = [&](unsigned side, Value authored) {
+    Value derived = own[side].lookup(authored);
+    return derived ? derived : get(authored);
+  };
+  for (unsigned side : {0, 1})
+    for (auto [name, value] : llvm::zip(body.getArguments(), arguments[side]))
+      own[side][name] = value;
+  for (Operation &op : body.without_terminator()) {
+    if (hasPackedForm(op)) {
+      Values pairs;
+      for (Value operand : op.getOperands())
+        pairs.push_back(b.fromElements({read(0, operand), read(1, operand)}));
+      OperationState state(op.getLoc(), op.getName(), pairs,
+                           pairs.front().getType(), op.getAttrs());
+      Values halves = b.toElements(b.create(state)->getResult(0));
+      for (unsigned side : {0, 1})
+        own[side][op.getResult(0)] = halves[side];
+      continue;
+    }
+    for (unsigned side : {0, 1}) {
+      for (Value operand : op.getOperands())
+        set(operand, read(side, operand));
+      expandOp(&op);
+      for (Value value : op.getResults())
+        own[side][value] = get(value);
+    }
+  }
+  std::array<Values, 2> yielded;
+  for (unsigned side : {0, 1})
+    for (Value value : body.back().getOperands())
+      yielded[side].push_back(read(side, value));
+  return yielded;
+}
+
 void Expander::expand(SplatOp op) {
   setElements(op, Values(FragmentLayout(op.getType()).getRegisters(),
                          get(op.getValue())));
@@ -71,16 +118,27 @@ void Expander::expand(MapOp op) {
   SmallVector<Values> inputs, outputs(op.getNumResults());
   for (Value input : op.getInputs())
     inputs.push_back(getElements(input));
+  SmallVector<Values> arguments;
   FragmentLayout(getFragmentType(op.getResult(0)))
       .forEach([&](unsigned row, unsigned column) {
-        Values arguments;
+        Values &own = arguments.emplace_back();
         for (auto [input, elements] : llvm::zip(op.getInputs(), inputs))
-          arguments.push_back(elements[FragmentLayout(getFragmentType(input))
-                                           .getRegister(row, column)]);
-        Values yielded = inlineBody(*op.getBody(), arguments);
-        for (auto [output, element] : llvm::zip(outputs, yielded))
-          output.push_back(element);
+          own.push_back(elements[FragmentLayout(getFragmentType(input))
+                                     .getRegister(row, column)]);
       });
+  auto keep = [&](const Values &yielded) {
+    for (auto [output, element] : llvm::zip(outputs, yielded))
+      output.push_back(element);
+  };
+  Block &body = *op.getBody();
+  size_t next = 0;
+  if (llvm::any_of(body, hasPackedForm))
+    for (; next + 1 < arguments.size(); next += 2)
+      for (const Values &yielded :
+           inlinePair(body, {arguments[next], arguments[next + 1]}))
+        keep(yielded);
+  for (; next < arguments.size(); ++next)
+    keep(inlineBody(body, arguments[next]));
   for (auto [fragment, elements] : llvm::zip(op.getResults(), outputs))
     setElements(fragment, elements);
 }
@@ -149,15 +207,17 @@ void Expander::expand(SliceOp op) {
   set(op, part);
 }
 
-Expander::Values Expander::pin(ValueRange scalars) {
+Expander::Values Expander::pin(ValueRange scalars, bool strict) {
   Type type = scalars.front().getType();
   Values registers = type.isF32() ? Values(scalars) : b.toRegisters(scalars);
-  registers = b.toElements(emit<hw::PinOp>(b.fromElements(registers)));
+  registers = b.toElements(emit<hw::PinOp>(b.fromElements(registers), strict));
   return type.isF32() ? registers
                       : b.fromRegisters(registers, type, scalars.size());
 }
 
-void Expander::expand(PinOp op) { set(op, pin(getAll(op.getSource()))); }
+void Expander::expand(PinOp op) {
+  set(op, pin(getAll(op.getSource()), /*strict=*/true));
+}
 
 void Expander::expand(UnpackOp op) {
   set(op, b.fromElements(getElements(op.getSource())));

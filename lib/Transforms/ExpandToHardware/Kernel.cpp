@@ -110,7 +110,8 @@ void Expander::expandOp(Operation *op) {
             CoordinatesOp, MapOp, ReduceOp, SliceOp, PinOp, UnpackOp, PackOp,
             LoadFragmentOp, StoreFragmentOp, LdmatrixOp, StmatrixOp>(
           [&](auto known) { expand(known); })
-      .Case<AsyncLoadOp, AsyncCommitOp, AsyncWaitOp, MmaOp>(
+      .Case<AsyncLoadOp, AsyncCommitOp, AsyncWaitOp, MmaOp, AsOperandBOp,
+            MovmatrixOp, ClusterCancelOp, ClusterQueryOp>(
           [&](auto known) { expand(known); })
       .Case<res::SharedOp, res::AliasOp>([&](auto) { declareBuffer(op); })
       .Case<res::TransposeOp, res::ReshapeOp, res::BitcastOp, AsOperandOp,

@@ -30,3 +30,38 @@ void Expander::expand(MmaOp op) {
   }
   set(op, sums);
 }
+
+/// Which register of an `mma_acc` or `mma_a` tile holds a block of 8 rows and
+/// 16 bytes.
+static size_t findBlock(FragmentType type, size_t row, size_t column) {
+  size_t across =
+      type.getColumns() * getByteWidth(type.getElementType()) / kMaxAccessBytes;
+  return (row / 2 * across + column) * 2 + row % 2;
+}
+
+void Expander::expand(AsOperandBOp op) {
+  FragmentType type = op.getSource().getType();
+  size_t columns = op.getType().getColumns() / FragmentLayout::kMmaColumns;
+  Values source = getAll(op.getSource()), registers;
+  for (size_t index = 0; index < source.size(); ++index) {
+    size_t depth = index / (2 * columns) * 2 + index % 2;
+    size_t column = index / 2 % columns;
+    if (op.getTransposed())
+      registers.push_back(source[findBlock(type, column, depth)]);
+    else
+      registers.push_back(
+          emit<hw::MovmatrixOp>(source[findBlock(type, depth, column)]));
+  }
+  set(op, registers);
+}
+
+void Expander::expand(MovmatrixOp op) {
+  constexpr int64_t kSide = FragmentLayout::kMmaColumns;
+  FragmentType type = op.getSource().getType();
+  Values source = getAll(op.getSource()), registers(source.size());
+  for (int64_t down = 0; down < type.getRows() / kSide; ++down)
+    for (int64_t across = 0; across < type.getColumns() / kSide; ++across)
+      registers[findBlock(op.getType(), across, down)] =
+          emit<hw::MovmatrixOp>(source[findBlock(type, down, across)]);
+  set(op, registers);
+}

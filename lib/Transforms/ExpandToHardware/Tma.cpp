@@ -61,12 +61,16 @@ void Expander::expand(TmaLoadOp op) {
   Values uniform = getAll(op.getOrigin());
   uniform.append({view.address, barrier});
   asElected(op, Among::Team, uniform, [&] {
-    emit<hw::MbarrierExpectOp>(
-        barrier, llvm::product_of(view.type.getShape(),
-                                  int64_t(view.type.getElementBytes())));
+    int64_t bytes = llvm::product_of(view.type.getShape(),
+                                     int64_t(view.type.getElementBytes()));
+    if (op.getPair())
+      b.when(b.equal(b.rem(hw::ClusterRankOp::create(b), 2), int64_t(0)),
+             [&] { emit<hw::MbarrierExpectOp>(barrier, 2 * bytes); });
+    else
+      emit<hw::MbarrierExpectOp>(barrier, bytes);
     forEachBox(op, shares, share, [&](Value address, Value map, ValueRange at) {
       emit<hw::TmaLoadOp>(address, view.buffer, map, at, barrier, ranks,
-                          op.getCache());
+                          op.getCache(), op.getPair());
     });
   });
 }

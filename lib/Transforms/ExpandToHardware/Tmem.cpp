@@ -49,6 +49,9 @@ void Expander::attachTmem() {
 void Expander::allocateTmem() {
   if (!hasTmem(kernel))
     return;
+  // The allocation of a pair needs the other CTA to have started.
+  if (isPaired(kernel))
+    syncCluster();
   b.when(b.equal(ctaWarp, int64_t(0)), [&] {
     emit<hw::TmemAllocOp>(b.i32(allocated::get(kernel, allocated::kTmemSlot)),
                           allocated::get(kernel, allocated::kTmemCells),

@@ -59,6 +59,7 @@ from cake.lang.host import (
     workspace,
 )
 from cake.lang.interpreter.loops import unroll
+from cake.lang.launch_control import cluster_cancel, cluster_query
 from cake.lang.library import (
     DynamicTiles,
     OnlineSoftmax,
@@ -147,7 +148,7 @@ from cake.lang.types import (
     i64,
     strided,
 )
-from cake.lang.warp_ops import async_commit, async_load, async_wait, mma
+from cake.lang.warp_ops import async_commit, async_load, async_wait, mma, movmatrix
 
 __all__ = [
     "Counter",
@@ -191,6 +192,8 @@ __all__ = [
     "bf16",
     "cdiv",
     "ceil",
+    "cluster_cancel",
+    "cluster_query",
     "cluster_rank",
     "copysign",
     "cos",
@@ -231,6 +234,7 @@ __all__ = [
     "mbarrier",
     "minimum",
     "mma",
+    "movmatrix",
     "multiprocessors",
     "named_barrier",
     "pack",

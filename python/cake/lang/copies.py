@@ -31,17 +31,17 @@ def tma_load(
     *,
     signal: Any,
     multicast: str | None = None,
+    pair: bool = False,
     dims: Sequence[int] | None = None,
     cache: str | None = None,
 ) -> None:
     """Starts a copy of the tile at `at` into `view`, which signals a slot or an mbarrier."""
-    barrier = signal.part(0) if isinstance(signal, sync.Slot) else signal
-    expect(barrier, sync.Mbarrier, "`signal`", "a producer's slot or an mbarrier")
+    barrier = sync.signalled(signal)
     if multicast is not None:
         multicast = (
             f"#cake<multicast {choice(multicast, '`multicast`', ('x', 'y', 'z', 'cluster'))}>"
         )
-    text = _options(dims, cache, multicast=multicast)
+    text = _options(dims, cache, multicast=multicast, pair=attributes.unit(pair, "`pair`"))
     emit("cake.tma_load", as_view(view), _tensor(tensor), *indices(at), barrier, attributes=text)
 
 

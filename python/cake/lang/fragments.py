@@ -75,6 +75,11 @@ class Fragment(
         """A 16-bit accumulator tile as operand A of `wgmma` or `mma`."""
         return emit("cake.as_operand", self)
 
+    def as_operand_b(self, *, transposed: bool = False) -> Any:
+        """A warp's 16-bit tile as operand B of `mma`, or at no cost its transpose."""
+        text = entries(transposed=attributes.unit(transposed, "`transposed`"))
+        return emit("cake.as_operand_b", self, attributes=text)
+
     def warp_slice(self) -> Any:
         """The warp's own 16 rows."""
         return emit("cake.warp_slice", self)

@@ -9,7 +9,7 @@ from cake.lang import arithmetic, attributes
 from cake.lang.attributes import as_count, as_flag, as_tuple, choice, entries
 from cake.lang.trace import current, fail, mismatch
 from cake.lang.types import i32
-from cake.lang.values import Value, describe, emit, emit_shared
+from cake.lang.values import Value, describe, emit, emit_shared, expect
 
 
 @dataclass(frozen=True)
@@ -172,6 +172,12 @@ class Slot(Value, pattern=r'!cake_pipe\.slot<"(?P<ring>.*)", (?P<side>\w+)'):
         """Lets the producers refill the slot."""
         text = entries(unfenced=None if as_flag(fence, "`fence`") else "unit")
         emit("cake_pipe.release", self, attributes=text)
+
+
+def signalled(signal: Any) -> Mbarrier:
+    """The barrier behind the `signal` of a copy."""
+    barrier = signal.part(0) if isinstance(signal, Slot) else signal
+    return expect(barrier, Mbarrier, "`signal`", "a producer's slot or an mbarrier")
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,7 @@ def async_load(
     """The team starts a copy of the tile at `at` into `view`, in pieces of `bytes`."""
     operands = [as_view(view), expect(tensor, Tensor, "the tensor", "in global memory")]
     origin = indices(at)
-    barriers = []
-    if signal is not None:
-        barrier = signal.part(0) if isinstance(signal, sync.Slot) else signal
-        barriers = [expect(barrier, sync.Mbarrier, "`signal`", "a producer's slot or an mbarrier")]
+    barriers = [] if signal is None else [sync.signalled(signal)]
     text = entries(
         dims=attributes.array(dims, "an entry of `dims`"),
         bytes=attributes.count(bytes, "`bytes`"),
@@ -54,3 +51,8 @@ def mma(a: Any, b: Any, /, *, into: Any = None) -> Any:
     if into is None:
         into = fragment(0, f32 if a.dtype.is_float else i32, a.shape[0], b.shape[1], "mma_acc")
     return emit("cake.mma", a, b, expect(into, Fragment, "`into`", "a fragment"))
+
+
+def movmatrix(tile: Any) -> Any:
+    """The transpose of a warp's 16-bit tile, in the same layout."""
+    return emit("cake.movmatrix", expect(tile, Fragment, "the tile", "a fragment"))

@@ -39,4 +39,6 @@ cake_hw.kernel @warp
   %2 = cake_hw.mma f32 %1, %a, %b : vector<4xi32>, vector<2xi32> -> vector<4xf32>
   // CHECK: mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
   %3 = cake_hw.mma i8 %a, %a, %b : vector<4xi32>, vector<2xi32> -> vector<4xi32>
+  // CHECK: movmatrix.sync.aligned.m8n8.trans.b16
+  %4 = cake_hw.movmatrix %zero
 }

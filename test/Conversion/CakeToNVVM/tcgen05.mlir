@@ -3,6 +3,10 @@
 // RUN: %if ptxas %{ ptxas -arch=sm_100a -o /dev/null %t.ptx %}
 // RUN: sed 's/sm_100a/sm_90a/' %s | not %{ptx} 2>&1 | FileCheck %s --check-prefix=HOPPER
 
+// The forms are those of the PTX ISA 9.1: 9.7.16.7.1 (alloc), 9.7.16.8 (ld, st, wait), 9.7.16.9.2 (cp),
+// 9.7.16.10.9.1 (mma), 9.7.16.11.1 (fence), 9.7.16.12.1 (commit), 9.7.13.17 and 9.7.13.18 (launch
+// control), and 9.7.9.27.1.2 (cp.async.bulk.tensor).
+
 // HOPPER: error: [unsupported-op] `cake_hw.tmem_alloc` has no instruction on sm_90a
 // HOPPER: error: [unsupported-op] `cake_hw.cluster_cancel` has no instruction on sm_90a
 
@@ -54,8 +58,9 @@ cake_hw.kernel @single
 
 // CHECK-LABEL: .entry pair(
 cake_hw.kernel @pair
-    plan "{'name':'pair','target':'sm_100a','grid':[2],'cluster':[2],'threads':128,'shared':65536}"
+    plan "{'name':'pair','target':'sm_100a','grid':[4],'cluster':[4],'threads':128,'shared':65536,'arguments':[{'name':'x','dtype':'bf16','shape':[256,256]}],'parameters':[{'map':'x','box':[64,64],'swizzle':128}]}"
     roles [] buffers [] mbarriers [] named [] {
+^bb0(%map: !cake_hw.tensor_map):
   %true = arith.constant true
   %false = arith.constant false
   %zero = arith.constant 0 : i32
@@ -68,6 +73,12 @@ cake_hw.kernel @pair
   // CHECK: tcgen05.relinquish_alloc_permit.cta_group::2.
   cake_hw.tmem_relinquish {pair}
   cake_hw.tmem_attach %zero
+  // CHECK: and.b32 [[EVEN:%r[0-9]+]], %r{{[0-9]+}}, {{-2|[0-9]+}};
+  // CHECK: mapa.shared::cluster.u32 even, %r{{[0-9]+}}, [[EVEN]];
+  // CHECK-NEXT: cp.async.bulk.tensor.2d.shared::cluster.global.tile.mbarrier::complete_tx::bytes.cta_group::2 [{{.*}}], [even];
+  cake_hw.tma_load %zero in %zero, %map[%zero, %both] signal %barrier {pair}
+  // CHECK: bytes.multicast::cluster.cta_group::2.L2::cache_hint [{{.*}}], [even], {{[^,]+}}, {{[^,]+}};
+  cake_hw.tma_load %zero in %zero, %map[%zero, %both] signal %barrier multicast %both {pair, cache = #cake_hw<cache evict_last>}
   // CHECK: tcgen05.cp.cta_group::2.
   cake_hw.tcgen05_copy %zero, %a in %zero {pair}
   // CHECK: tcgen05.mma.cta_group::2.kind::f16

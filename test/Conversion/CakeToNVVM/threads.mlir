@@ -44,6 +44,10 @@ cake_hw.kernel @threads
   // CHECK: begin inline asm
   %9 = cake_hw.pin %pair : vector<2xi32>
   cake_hw.store_global %9, %out[%at] if %keep : vector<2xi32>
+  // CHECK-NOT: pmevent
+  // CHECK: st.global
+  // CHECK: pmevent 0;
+  %strict = cake_hw.pin strict %pair : vector<2xi32>
   // CHECK: setmaxnreg.dec.sync.aligned.u32 40;
   cake_hw.set_registers 40
   // CHECK-NEXT: setmaxnreg.inc.sync.aligned.u32 128;

@@ -23,6 +23,10 @@ cake.kernel @authored(%x: !X) target "sm_80" warps 1 {
   %zeros = cake.splat %zero : f32 -> !Sums
   // CHECK: cake.mma {{.*}} into {{.*}} mma_a>, {{.*}} mma_b> -> {{.*}} mma_acc>
   %sums = cake.mma %a, %b into %zeros : !A, !B -> !Sums
+  // CHECK: cake.movmatrix %{{.+}} : !cake.fragment<16x16xf16, mma_a>
+  %turned = cake.movmatrix %a : !A
+  // CHECK: cake.as_operand_b %{{.+}} transposed : !cake.fragment<16x16xf16, mma_a>
+  %other = cake.as_operand_b %a transposed : !A
 }
 
 // CHECK-LABEL: cake_hw.kernel @derived
@@ -45,4 +49,6 @@ cake_hw.kernel @derived
   %b = arith.constant dense<0> : vector<2xi32>
   // CHECK: cake_hw.mma i8
   %sums = cake_hw.mma i8 %a, %a, %b : vector<4xi32>, vector<2xi32> -> vector<4xi32>
+  // CHECK: cake_hw.movmatrix %
+  %turned = cake_hw.movmatrix %c0
 }

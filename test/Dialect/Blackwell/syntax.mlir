@@ -35,3 +35,20 @@ cake.kernel @tensor_memory() target "sm_100a" warps 4 {
   cake.tmem_store %rows, %sums : !Rows, !Sums
   cake.tmem_wait_stores
 }
+
+!X = !cake.tensor<in [N, 128] f8E4M3FN>
+!Response = !cake_res.buffer<4xi32>
+
+// CHECK-LABEL: cake.kernel @clusters
+cake.kernel @clusters(%x: !X) target "sm_100a" warps 1 cluster [2] {
+  %c0 = arith.constant 0 : i32
+  %a = cake_res.shared "a" : !A
+  %response = cake_res.shared "response" : !Response
+  %full = cake_bar.mbarrier "full" parties ["cta"]
+  // CHECK: cake.tma_load {{.*}} signal %{{.+}} pair :
+  cake.tma_load %a, %x[%c0, %c0] signal %full pair : !A, !X
+  // CHECK: cake.cluster_cancel %{{.+}} signal %{{.+}} : !cake_res.buffer<4xi32>
+  cake.cluster_cancel %response signal %full : !Response
+  // CHECK: cake.cluster_query %{{.+}} : !cake_res.buffer<4xi32>
+  %answer:4 = cake.cluster_query %response : !Response
+}

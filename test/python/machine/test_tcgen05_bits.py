@@ -50,6 +50,8 @@ cake_hw.kernel @bits
   %first = arith.cmpi eq, %thread, %c0 : i32
   scf.if %first { cake_hw.mbarrier_init %c25600 arrivals 1 }
   %leads = arith.cmpi slt, %thread, %c32 : i32
+  cake_hw.cluster_arrive
+  cake_hw.cluster_wait
   scf.if %leads { cake_hw.tmem_alloc %c25608 columns 128 {GROUP} }
   cake_hw.fence_proxy shared
   cake_hw.barrier %c0 threads 128

@@ -102,6 +102,81 @@ def test_accumulator_becomes_operand_a(run_on, numbers):
     np.testing.assert_array_equal(d, a.astype(np.float32) @ b.astype(np.float32) @ b)
 
 
+@pytest.mark.parametrize("dtype", [f16, bf16])
+def test_movmatrix_transposes(run_on, numbers, dtype):
+    @cake.kernel(warps=1)
+    def kernel(x: In[dtype, 32, 48], y: Out[dtype, 48, 32], d: Out[f32, 48, 48]):
+        tile = c.load_fragment(x, 32, 48, at=(0, 0), layout="mma_acc")
+        c.store_fragment(y, c.movmatrix(tile), at=(0, 0))
+        c.store_fragment(d, c.mma(c.movmatrix(tile.as_operand()), tile.as_operand_b()), at=(0, 0))
+
+    x, y, d = numbers(dtype, 32, 48), numbers(dtype, 48, 32), numbers(f32, 48, 48)
+    run_on(kernel, x, y, d)
+    np.testing.assert_array_equal(y, x.T)
+    np.testing.assert_array_equal(d, x.T.astype(np.float32) @ x.astype(np.float32))
+
+
+def test_accumulator_becomes_operand_b(run_on, numbers):
+    @cake.kernel(warps=1)
+    def kernel(a: In[bf16, 16, 32], b: In[bf16, 32, 24], d: Out[f32, 16, 24]):
+        left = c.load_fragment(a, 16, 32, at=(0, 0), layout="mma_acc").as_operand()
+        right = c.load_fragment(b, 32, 24, at=(0, 0), layout="mma_acc").as_operand_b()
+        c.store_fragment(d, c.mma(left, right), at=(0, 0))
+
+    a, b, d = numbers(bf16, 16, 32), numbers(bf16, 32, 24), numbers(f32, 16, 24)
+    run_on(kernel, a, b, d)
+    np.testing.assert_array_equal(d, a.astype(np.float32) @ b.astype(np.float32))
+
+
+@pytest.mark.parametrize(("dtype", "layout"), [(bf16, "mma_acc"), (f32, "mma_a"), (i8, "mma_a")])
+def test_a_transpose_is_operand_b_at_no_cost(run_on, numbers, dtype, layout):
+    sums = i32 if dtype is i8 else f32
+
+    @cake.kernel(warps=1)
+    def kernel(a: In[dtype, 16, 64], b: In[dtype, 32, 64], d: Out[sums, 16, 32]):
+        left, right = fetch(a, b)
+        right = c.ldmatrix(right, layout).as_operand_b(transposed=True)
+        repacked = c.pack(right.unpack(), 64, 32, "mma_b")
+        c.store_fragment(d, c.mma(c.ldmatrix(left, "mma_a"), repacked), at=(0, 0))
+
+    a, b, d = numbers(dtype, 16, 64), numbers(dtype, 32, 64), numbers(sums, 16, 32)
+    run_on(kernel, a, b, d)
+    np.testing.assert_array_equal(d, a.astype(np.float32) @ b.astype(np.float32).T)
+    assert "movmatrix" not in cake.emit(kernel, "derived")
+
+
+@pytest.mark.parametrize(("column", "rules"), [(0, []), (8, ["uninitialized-read"])])
+def test_movmatrix_moves_unwritten_elements_along(column, rules):
+    @cake.kernel(warps=1)
+    def kernel(y: Out[f16, 16, 8]):
+        tile = c.smem(f16, 16, 16)
+        for i in range(c.lane_id(), 8 * 16, 32):
+            tile[i // 16, i % 16] = 1.0
+        c.sync_warp()
+        turned = c.movmatrix(c.ldmatrix(tile, "mma_acc"))
+        c.store_fragment(y, turned[:, column : column + 8], at=(0, 0))
+
+    assert [finding.rule for finding in cake.check(kernel).errors] == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (lambda: c.movmatrix(c.fragment(0, f32, 16, 16, "mma_acc")), "16-bit"),
+        (lambda: c.movmatrix(c.fragment(0, f16, 16, 8, "mma_acc")), "whole blocks"),
+        (lambda: c.fragment(0, f16, 16, 16, "mma_b").as_operand_b(), "mma_acc or mma_a"),
+        (lambda: c.fragment(0, f32, 16, 16, "mma_acc").as_operand_b(transposed=True), "16-bit"),
+    ],
+)
+def test_only_some_tiles_can_be_transposed(body, words):
+    @cake.kernel(warps=1)
+    def kernel():
+        body()
+
+    with pytest.raises(cake.CompileError, match=words):
+        cake.emit(kernel, "derived")
+
+
 @pytest.mark.parametrize("dtype", [i8, f16, f32])
 def test_operand_registers_are_those_of_the_isa(run_on, numbers, dtype):
     """PTX ISA, "Matrix fragments for mma.m16n8k8", "m16n8k16" and "m16n8k32"."""

@@ -36,7 +36,8 @@ def Cake_MapOp : Cake_Op<"map", [SingleBlock, InferTypeOpAdaptor]> {
     element of each input and yields one of each result. It holds `arith` and
     `math` ops, and may use the thread's values from outside. A vector
     result is partial if an input is; over a tile, each thread broadcasts its
-    own part. Expands to one copy of the body for each register.
+    own part. Expands to one copy of the body for each element, except that
+    arithmetic on 16-bit floats takes two neighbours at once where PTX can.
   }];
   let arguments = (ins Variadic<Cake_Fragment>:$inputs);
   let results = (outs Variadic<Cake_Fragment>:$results);
@@ -92,6 +93,29 @@ class Cake_RelayoutOp<string mnemonic>
 
 def Cake_AsOperandOp : Cake_RelayoutOp<"as_operand"> {
   let summary = "A 16-bit accumulator tile as operand A, which moves no data";
+}
+
+def Cake_AsOperandBOp : Cake_Op<"as_operand_b", [InferTypeOpAdaptor]> {
+  let summary = "A warp's tile, or its transpose, as operand B of `mma`";
+  let description = [{
+    `source` is an `mma_acc` or `mma_a` tile of 16-bit elements. As it stands, a
+    KxN tile takes one `movmatrix` for each register, run by a full warp. With
+    `transposed` it is NxK and no data moves, so an `mma_a` tile may then have
+    elements of any width.
+  }];
+  let arguments = (ins Cake_Fragment:$source, UnitAttr:$transposed);
+  let results = (outs Cake_Fragment:$result);
+  let assemblyFormat = [{
+    $source (`transposed` $transposed^)? attr-dict `:` qualified(type($source))
+  }];
+}
+
+def Cake_MovmatrixOp : Cake_RelayoutOp<"movmatrix"> {
+  let summary = "The transpose of a warp's tile, in the same layout";
+  let description = [{
+    Run by a full warp, on an `mma_acc` or `mma_a` tile of 16-bit elements and a
+    multiple of 16 columns. Expands to one `movmatrix` for each register.
+  }];
 }
 
 def Cake_WarpSliceOp : Cake_RelayoutOp<"warp_slice"> {

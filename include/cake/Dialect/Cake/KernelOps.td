@@ -102,8 +102,9 @@ def Cake_PreconditionOp : Cake_Op<"precondition", [AttrSizedOperandSegments]> {
   let summary = "Declares what an integer tensor argument holds";
   let description = [{
     Elements lie between the inclusive bounds, which the host evaluates; never
-    decrease along the last dimension if `sorted`; and are all different if
-    `distinct`. The checker relies on this and the simulator tests it.
+    decrease along the last dimension if `sorted`; and, if `distinct`, are all
+    different but for negative ones, which can mark padding. The checker relies on
+    this and the simulator tests it.
   }];
   let arguments = (ins Cake_Tensor:$tensor, Optional<I32>:$min,
                        Optional<I32>:$max, UnitAttr:$sorted, UnitAttr:$distinct);

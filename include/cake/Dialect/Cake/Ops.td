@@ -11,5 +11,6 @@ include "cake/Dialect/Cake/TmaOps.td"
 include "cake/Dialect/Cake/WgmmaOps.td"
 include "cake/Dialect/Cake/FragmentOps.td"
 include "cake/Dialect/Cake/TmemOps.td"
+include "cake/Dialect/Cake/LaunchControlOps.td"
 
 #endif // CAKE_DIALECT_CAKE_OPS_TD

@@ -20,15 +20,19 @@ def Cake_TmaLoadOp : Cake_Op<"tma_load"> {
     With `multicast`, every CTA along that axis of the cluster, or in all of it,
     runs the op with the same view and origin. Each fetches an equal share of
     the rows, and delivers it to all of them.
+
+    With `pair`, both CTAs of a pair run the op, on views of one size, and the
+    bytes of both count on the barrier of the CTA of even rank, which announces
+    them. That CTA can then multiply both tiles. Lowers to `.cta_group::2`.
   }];
   let arguments = (ins Cake_Buffer:$view, Cake_Tensor:$tensor,
                        Variadic<I32>:$origin, Barrier_Mbarrier:$barrier,
                        OptionalAttr<DenseI64ArrayAttr>:$dims,
                        OptionalAttr<Cake_MulticastAttr>:$multicast,
-                       Cake_Cache:$cache);
+                       Cake_Cache:$cache, UnitAttr:$pair);
   let assemblyFormat = [{
     $view `,` $tensor `[` $origin `]` (`dims` $dims^)? `signal` $barrier
-    (`multicast` $multicast^)? (`cache` $cache^)? attr-dict `:`
+    (`multicast` $multicast^)? (`cache` $cache^)? (`pair` $pair^)? attr-dict `:`
     qualified(type($view)) `,` qualified(type($tensor))
   }];
   let extraClassDeclaration = [{

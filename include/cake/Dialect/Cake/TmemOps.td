@@ -23,7 +23,8 @@ def Cake_Loading : TypeDef<Cake_Dialect, "Loading"> {
 def Cake_TmemLoadOp : Cake_Op<"tmem_load", [InferTypeOpAdaptor]> {
   let summary = "Starts to load a matrix from tensor memory, a row for each thread";
   let description = [{
-    Run by a whole warpgroup. The cells must stay as they are until `tmem_wait`.
+    Each full warp of a warpgroup loads its own 32 rows, with or without the
+    others. The cells must stay as they are until `tmem_wait`.
     Expands to one `tcgen05.ld.32x32b` for each power of two of cells.
   }];
   let arguments = (ins Cake_Tmem:$view);
@@ -42,7 +43,7 @@ def Cake_TmemWaitOp : Cake_Op<"tmem_wait", [InferTypeOpAdaptor]> {
 def Cake_TmemStoreOp : Cake_Op<"tmem_store"> {
   let summary = "Starts to store a fragment as `tmem_load` reads one";
   let description = [{
-    Run by a whole warpgroup. It is done after `tmem_wait_stores`. Expands to one
+    Run like `tmem_load`. It is done after `tmem_wait_stores`. Expands to one
     `tcgen05.st.32x32b` for each power of two of cells.
   }];
   let arguments = (ins Cake_Fragment:$value, Cake_Tmem:$view);

@@ -75,8 +75,8 @@ def Cake_Fragment : TypeDef<Cake_Dialect, "Fragment"> {
 
     `mma_a` (MxK) and `mma_b` (KxN) are a warp's operands of `mma`. They are tiles
     with a depth K of a multiple of 16, or of 32 for 8-bit elements. Where an
-    element lies depends on its width, so they come from `ldmatrix` or
-    `as_operand`, and a map over them keeps the width.
+    element lies depends on its width, so they come from `ldmatrix`,
+    `as_operand` or `as_operand_b`, and a map over them keeps the width.
 
     `tmem` gives each thread of a warpgroup one whole row of each 128.
   }];

@@ -24,4 +24,15 @@ def Hardware_MmaOp : Hardware_Op<"mma",
   }];
 }
 
+def Hardware_MovmatrixOp : Hardware_Op<"movmatrix"> {
+  let summary = "`movmatrix.m8n8.trans.b16`, run by a full warp";
+  let description = [{
+    Transposes the 8x8 matrix of which lane l holds row l / 4, in the columns
+    2(l % 4) and 2(l % 4) + 1.
+  }];
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
 #endif // CAKE_DIALECT_HARDWARE_MMAOPS_TD

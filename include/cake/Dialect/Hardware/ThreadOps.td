@@ -57,9 +57,14 @@ def Hardware_BallotOp : Hardware_Op<"ballot"> {
 
 def Hardware_PinOp : Hardware_Op<"pin", [AllTypesMatch<["value", "result"]>]> {
   let summary = "A copy of 32-bit registers that is neither moved nor dropped";
-  let arguments = (ins FixedVectorOfRankAndType<[1], [I32, F32]>:$value);
+  let description = [{
+    It binds LLVM alone, unless it is `strict`: the assembler then moves nothing
+    across it either, which costs one issue slot.
+  }];
+  let arguments = (ins FixedVectorOfRankAndType<[1], [I32, F32]>:$value,
+                       UnitAttr:$strict);
   let results = (outs FixedVectorOfRankAndType<[1], [I32, F32]>:$result);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let assemblyFormat = "(`strict` $strict^)? $value attr-dict `:` type($value)";
 }
 
 def Hardware_SetRegistersOp : Hardware_Op<"set_registers"> {

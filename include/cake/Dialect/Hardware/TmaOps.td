@@ -13,11 +13,13 @@ def Hardware_TmaLoadOp : Hardware_Op<"tma_load", [AttrSizedOperandSegments]> {
   let description = [{
     Counts the bytes of the whole box on `barrier`. With `multicast`, a mask of
     cluster ranks, the data and the count go to these same addresses in each of
-    those CTAs.
+    those CTAs. With `pair`, the count goes to the CTA of even rank in the pair
+    of each destination.
   }];
   let arguments = (ins I32:$address, I32:$buffer, Hardware_TensorMap:$map,
                        Variadic<I32>:$coordinates, I32:$barrier,
-                       Optional<I32>:$multicast, Hardware_Cache:$cache);
+                       Optional<I32>:$multicast, Hardware_Cache:$cache,
+                       UnitAttr:$pair);
   let assemblyFormat = [{
     $address `in` $buffer `,` $map `[` $coordinates `]` `signal` $barrier
     (`multicast` $multicast^)? attr-dict

@@ -33,7 +33,8 @@ def Resource_TmemOp : Resource_Op<"tmem"> {
   let description = [{
     Its first cell is derived, and it starts out unwritten. The kernel's first
     warp allocates all buffers at once, ahead of the first barrier over the CTA,
-    and frees them after one more such barrier at the kernel's end.
+    and frees them after one more such barrier at the kernel's end. For a pair,
+    both are over the cluster, and a third comes before the allocation.
 
     In a role that uses tensor memory, `tcgen05.fence::before_thread_sync` comes
     before each arrival, and `tcgen05.fence::after_thread_sync` after each wait.
