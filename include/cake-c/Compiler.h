@@ -16,6 +16,8 @@ extern "C" {
 ///   emit         "mlir", "derived", "nvvm", "llvm" or "ptx" (the default)
 ///   watchdog     whether to bound every wait and every loop
 ///   watchdog_ms  that bound; 2000 by default
+///   profile      an object, for an instrumented build; it may have `ctas`,
+///                `events`, `every_warp` and `marks`
 ///   line_info    whether PTX and LLVM IR name source lines
 ///
 /// Only bad options are a failure. Otherwise `result` is a JSON object with:
@@ -24,6 +26,7 @@ extern "C" {
 ///   plan            the launch plan; null for "mlir"
 ///   locations       each kernel's place in the source, by name
 ///   watchdog_sites  a list of {site, kind, kernel, location, notes}
+///   profile         how to read an instrumented build's records, or null
 CAKE_API CakeStatus cakeLower(CakeStringRef ir, CakeStringRef name,
                               CakeStringRef options, CakeString *result);
 

@@ -38,6 +38,37 @@ static std::optional<Form> parseForm(const json::Value &value) {
       .Default(std::nullopt);
 }
 
+static llvm::Expected<ProfileOptions> parseProfile(const json::Value &value) {
+  ProfileOptions options;
+  int64_t ctas = options.ctas, events = options.events;
+  std::vector<int64_t> marks;
+  json::Path::Root root("profile");
+  json::ObjectMapper fields(value, root);
+  if (!fields || !fields.mapOptional("ctas", ctas) ||
+      !fields.mapOptional("events", events) ||
+      !fields.mapOptional("every_warp", options.everyWarp) ||
+      !fields.mapOptional("marks", marks))
+    return root.getError();
+  auto check = [](StringRef name, int64_t count, int64_t limit) -> llvm::Error {
+    if (count >= 1 && count <= limit)
+      return llvm::Error::success();
+    return llvm::createStringError(llvm::formatv(
+        "a profile's `{0}` needs a whole number from 1 to {1}, but got {2}",
+        name, limit, count));
+  };
+  if (llvm::Error error = check("ctas", ctas, ProfileOptions::kMaxCtas))
+    return error;
+  if (llvm::Error error = check("events", events, ProfileOptions::kMaxEvents))
+    return error;
+  for (int64_t line : marks)
+    if (llvm::Error error = check("marks", line, INT32_MAX))
+      return error;
+  options.ctas = ctas;
+  options.events = events;
+  options.marks.assign(marks.begin(), marks.end());
+  return options;
+}
+
 static llvm::Error setOption(Options &options, StringRef name,
                              const json::Value &value) {
   auto needs = [&](StringRef what) {
@@ -60,6 +91,8 @@ static llvm::Error setOption(Options &options, StringRef name,
     if (limit < 1 || limit > INT32_MAX)
       return needs("a positive 32-bit integer");
     options.nvvm.watchdogMilliseconds = limit;
+  } else if (name == "profile") {
+    return parseProfile(value).moveInto(options.nvvm.profile);
   } else {
     return llvm::createStringError("the option `" + name + "` is unknown");
   }
@@ -115,6 +148,20 @@ static FailureOr<std::string> runBackEnd(Session &session, ModuleOp module,
       .str();
 }
 
+/// The watchdog takes shared memory of its own, and the profiler arguments.
+static plan::Plan getConvertedPlan(ModuleOp module) {
+  plan::Plan plan;
+  auto kernels = module->getAttrOfType<ArrayAttr>(kKernelPlansAttr);
+  for (StringRef kernel : kernels.getAsValueRange<StringAttr>())
+    plan.kernels.push_back(llvm::cantFail(plan::parseKernel(kernel)));
+  auto programs = module->getAttrOfType<ArrayAttr>(kProgramPlansAttr);
+  if (!programs)
+    return plan::planForKernel(std::move(plan.kernels.front()));
+  plan.program = llvm::cantFail(
+      plan::parseProgram(cast<StringAttr>(programs[0]).getValue()));
+  return plan;
+}
+
 /// Fills `result` only if every step succeeds.
 static void lower(Session &session, ModuleOp module, const Options &options,
                   json::Object &result) {
@@ -143,11 +190,9 @@ static void lower(Session &session, ModuleOp module, const Options &options,
     if (failed(text))
       return;
     result["text"] = json::fixUTF8(*text);
-    // The watchdog takes shared memory of its own.
-    auto kernels = module->getAttrOfType<ArrayAttr>(kKernelPlansAttr);
-    for (auto [kernel, converted] :
-         llvm::zip_equal(plan->kernels, kernels.getAsValueRange<StringAttr>()))
-      kernel = llvm::cantFail(plan::parseKernel(converted));
+    *plan = getConvertedPlan(module);
+    if (auto layouts = module->getAttrOfType<StringAttr>(kProfileAttr))
+      result["profile"] = llvm::cantFail(json::parse(layouts.getValue()));
     if (options.nvvm.watchdog)
       result["watchdog_sites"] = describeSites(module);
   }
@@ -162,6 +207,7 @@ CakeStatus cakeLower(CakeStringRef ir, CakeStringRef name,
     return {CakeStatusUsage, wrap(llvm::toString(options.takeError()))};
   json::Object object{{"text", nullptr},
                       {"plan", nullptr},
+                      {"profile", nullptr},
                       {"locations", json::Object()},
                       {"watchdog_sites", json::Array()}};
   Session session;

@@ -10,6 +10,8 @@ cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
   CakeToNVVM/Legality.cpp
   CakeToNVVM/Memory.cpp
   CakeToNVVM/Mma.cpp
+  CakeToNVVM/ProfileSites.cpp
+  CakeToNVVM/Profiler.cpp
   CakeToNVVM/Tcgen05.cpp
   CakeToNVVM/Threads.cpp
   CakeToNVVM/Tma.cpp

@@ -26,19 +26,26 @@ void cake::buildLowerToPTXPipeline(OpPassManager &passes,
 
 namespace {
 
-template <typename Flags> struct WatchdogFlags : PassPipelineOptions<Flags> {
+template <typename Flags> struct BuildFlags : PassPipelineOptions<Flags> {
   detail::PassOptions::Option<bool> watchdog{
       *this, "watchdog", llvm::cl::desc("Bound every wait and every loop")};
   detail::PassOptions::Option<unsigned> milliseconds{
       *this, "watchdog-ms", llvm::cl::desc("The watchdog's time limit"),
       llvm::cl::init(NVVMOptions().watchdogMilliseconds)};
+  detail::PassOptions::Option<bool> profile{
+      *this, "profile", llvm::cl::desc("Record the times of waits and work")};
 
-  NVVMOptions getNVVMOptions() const { return {watchdog, milliseconds}; }
+  NVVMOptions getNVVMOptions() const {
+    NVVMOptions options{watchdog, milliseconds, std::nullopt};
+    if (profile)
+      options.profile.emplace();
+    return options;
+  }
 };
 
-struct NVVMFlags : WatchdogFlags<NVVMFlags> {};
+struct NVVMFlags : BuildFlags<NVVMFlags> {};
 
-struct PTXFlags : WatchdogFlags<PTXFlags> {
+struct PTXFlags : BuildFlags<PTXFlags> {
   Option<bool> lineInfo{*this, "line-info",
                         llvm::cl::desc("Add .loc directives")};
   Option<std::string> file{

@@ -6,7 +6,9 @@
 #include "llvm/ADT/StringRef.h"
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace mlir {
 class OpPassManager;
@@ -23,6 +25,8 @@ constexpr llvm::StringLiteral kProgramPlansAttr = "cake_hw.program_plans";
 /// An array of dictionaries with a `kind`, a `kernel` and a `location`. Entry
 /// `i` describes the watchdog's site `i + 1`.
 constexpr llvm::StringLiteral kWatchdogSitesAttr = "cake_hw.watchdog_sites";
+/// The JSON that says how to read the records of an instrumented build.
+constexpr llvm::StringLiteral kProfileAttr = "cake_hw.profile";
 /// The text of all kernels.
 constexpr llvm::StringLiteral kPtxAttr = "cake_hw.ptx";
 constexpr llvm::StringLiteral kLlvmIrAttr = "cake_hw.llvm_ir";
@@ -31,10 +35,26 @@ constexpr llvm::StringLiteral kLlvmIrAttr = "cake_hw.llvm_ir";
 /// target that they are for.
 constexpr llvm::StringLiteral kTargetAttr = "cake_hw.target";
 
+struct ProfileOptions {
+  /// Within these, the number of every event has 32 bits.
+  static constexpr unsigned kMaxCtas = 1024, kMaxEvents = 65000;
+
+  /// The most CTAs that record. A larger grid is sampled evenly.
+  unsigned ctas = 160;
+  /// The events that a warp has room for, at least.
+  unsigned events = 8000;
+  /// Otherwise only the first warp of each instance of a role records.
+  bool everyWarp = false;
+  /// Lines of the kernel's file at which a new piece of work begins.
+  std::vector<unsigned> marks;
+};
+
 struct NVVMOptions {
   /// Bounds every wait and every loop.
   bool watchdog = false;
   unsigned watchdogMilliseconds = 2000;
+  /// Records the time of every wait, and of the work between waits.
+  std::optional<ProfileOptions> profile;
 };
 
 struct PTXOptions {

@@ -19,9 +19,11 @@ public:
   explicit ConvertCakeToNVVMPass(const NVVMOptions &options) {
     watchdog = options.watchdog;
     milliseconds = options.watchdogMilliseconds;
+    profile = options.profile.has_value();
+    profileOptions = options.profile.value_or(ProfileOptions());
   }
   ConvertCakeToNVVMPass(const ConvertCakeToNVVMPass &other)
-      : PassWrapper(other) {}
+      : PassWrapper(other), profileOptions(other.profileOptions) {}
 
   StringRef getName() const override { return "ConvertCakeToNVVM"; }
   StringRef getArgument() const override { return "convert-cake-to-nvvm"; }
@@ -43,6 +45,9 @@ private:
                         llvm::cl::desc("Bound every wait and every loop")};
   Option<unsigned> milliseconds{*this, "watchdog-ms",
                                 llvm::cl::desc("The watchdog's time limit")};
+  Option<bool> profile{*this, "profile",
+                       llvm::cl::desc("Record the times of waits and work")};
+  ProfileOptions profileOptions;
 };
 
 } // namespace
@@ -94,9 +99,11 @@ LogicalResult ConvertCakeToNVVMPass::convert(ModuleOp module) {
 
   Builder b(module.getContext());
   WatchdogTable table{milliseconds, {}};
+  ProfileTable layouts{profileOptions, {}};
   SmallVector<Attribute> kernelPlans, programPlans;
   for (auto [kernel, plan] : llvm::zip_equal(kernels, plans)) {
-    convertKernel(kernel, plan, lowerings, watchdog ? &table : nullptr)
+    convertKernel(kernel, plan, lowerings, watchdog ? &table : nullptr,
+                  profile ? &layouts : nullptr)
         ->setAttr(kTargetAttr, b.getStringAttr(plan.target));
     if (watchdog && failed(checkWatchdogFits(kernel, plan)))
       return failure();
@@ -105,6 +112,12 @@ LogicalResult ConvertCakeToNVVMPass::convert(ModuleOp module) {
   }
   for (hw::ProgramOp program :
        llvm::make_early_inc_range(module.getOps<hw::ProgramOp>())) {
+    if (profile) {
+      plan::Program plan =
+          llvm::cantFail(plan::parseProgram(program.getPlan()));
+      passProfileRecords(plan, plans);
+      program.setPlan(plan::toJson(plan));
+    }
     programPlans.push_back(program.getPlanAttr());
     program.erase();
   }
@@ -114,6 +127,12 @@ LogicalResult ConvertCakeToNVVMPass::convert(ModuleOp module) {
     module->setAttr(kProgramPlansAttr, b.getArrayAttr(programPlans));
   if (watchdog)
     module->setAttr(kWatchdogSitesAttr, b.getArrayAttr(table.sites));
+  if (profile) {
+    llvm::json::Value value = llvm::json::Object{
+        {"version", 1}, {"kernels", std::move(layouts.layouts)}};
+    module->setAttr(kProfileAttr,
+                    b.getStringAttr(llvm::formatv("{0}", value).str()));
+  }
   return success();
 }
 

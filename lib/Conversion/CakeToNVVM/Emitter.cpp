@@ -2,6 +2,8 @@
 
 #include "Emitter.h"
 
+#include "Profiler.h"
+
 using namespace mlir;
 using namespace cake;
 using namespace cake::nvvm;
@@ -144,7 +146,11 @@ void Emitter::lower(Block &block) {
   Location outer = getLoc();
   for (Operation &op : block) {
     setLoc(op.getLoc());
-    (*lowerings.find(&op))(*this, &op);
+    auto lowerOp = [&] { (*lowerings.find(&op))(*this, &op); };
+    if (profiler)
+      profiler->surround(&op, lowerOp);
+    else
+      lowerOp();
   }
   setLoc(outer);
 }

@@ -16,6 +16,7 @@
 namespace cake::nvvm {
 
 class Emitter;
+class Profiler;
 class Watchdog;
 
 using Values = llvm::SmallVector<mlir::Value>;
@@ -123,6 +124,7 @@ public:
   /// Null in an ordinary build.
   Watchdog *getWatchdog() { return watchdog; }
   void setWatchdog(Watchdog *value) { watchdog = value; }
+  void setProfiler(Profiler *value) { profiler = value; }
 
   void setTarget(const Target &value) { target = &value; }
   /// Such a target has no `elect.sync`, no `try_wait` and no scopes on
@@ -187,6 +189,7 @@ private:
   const Lowerings &lowerings;
   mlir::LLVM::LLVMFuncOp function;
   Watchdog *watchdog = nullptr;
+  Profiler *profiler = nullptr;
   const Target *target = nullptr;
   llvm::DenseMap<mlir::Value, Values> elements;
   llvm::DenseMap<mlir::Attribute, mlir::Value> entryValues;

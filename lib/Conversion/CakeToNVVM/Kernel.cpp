@@ -70,12 +70,16 @@ static void eraseDeadOps(LLVM::LLVMFuncOp function) {
 
 LLVM::LLVMFuncOp nvvm::convertKernel(hw::KernelOp kernel, plan::Kernel &plan,
                                      const Lowerings &lowerings,
-                                     WatchdogTable *watchdogTable) {
+                                     WatchdogTable *watchdogTable,
+                                     ProfileTable *profileTable) {
   OpBuilder builder(kernel);
   Block &body = *kernel.getBody();
-  auto type = LLVM::LLVMFunctionType::get(
-      LLVM::LLVMVoidType::get(kernel.getContext()),
-      Emitter::getRegisterTypes(body.getArgumentTypes()));
+  SmallVector<Type> parameters(body.getArgumentTypes());
+  if (profileTable)
+    parameters.push_back(builder.getType<hw::PointerType>());
+  auto type =
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(kernel.getContext()),
+                                  Emitter::getRegisterTypes(parameters));
   auto function =
       LLVM::LLVMFuncOp::create(builder, kernel.getLoc(), plan.name, type);
   function.addEntryBlock(builder);
@@ -94,7 +98,13 @@ LLVM::LLVMFuncOp nvvm::convertKernel(hw::KernelOp kernel, plan::Kernel &plan,
   std::optional<Watchdog> watchdog;
   if (watchdogTable)
     e.setWatchdog(&watchdog.emplace(e, *watchdogTable, kernel, plan));
+  std::optional<Profiler> profiler;
+  if (profileTable)
+    e.setProfiler(&profiler.emplace(e, *profileTable, kernel, plan,
+                                    function.getArguments().back()));
   e.lower(body);
+  if (profiler)
+    profiler->finish();
   LLVM::ReturnOp::create(e, ValueRange());
   eraseDeadOps(function);
   return function;

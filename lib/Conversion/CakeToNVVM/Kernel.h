@@ -4,6 +4,7 @@
 #define CAKE_LIB_CONVERSION_CAKETONVVM_KERNEL_H
 
 #include "Emitter.h"
+#include "Profiler.h"
 #include "Watchdog.h"
 
 namespace cake::nvvm {
@@ -13,11 +14,13 @@ namespace cake::nvvm {
 llvm::LogicalResult checkLegality(hw::KernelOp kernel, const plan::Kernel &plan,
                                   const Lowerings &lowerings);
 
-/// Builds the entry point of a legal kernel, just before it. `watchdog` is null
-/// in an ordinary build; otherwise the plan's shared memory may grow.
+/// Builds the entry point of a legal kernel, just before it. Both tables are
+/// null in an ordinary build. With `watchdog` the plan's shared memory may
+/// grow, and with `profile` it gains an argument.
 mlir::LLVM::LLVMFuncOp convertKernel(hw::KernelOp kernel, plan::Kernel &plan,
                                      const Lowerings &lowerings,
-                                     WatchdogTable *watchdog);
+                                     WatchdogTable *watchdog,
+                                     ProfileTable *profile);
 
 } // namespace cake::nvvm
 

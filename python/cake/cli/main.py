@@ -17,6 +17,7 @@ COMMANDS = (
     "build",
     "run",
     "bench",
+    "profile",
     "mutate",
     "doctor",
 )

@@ -6,6 +6,7 @@ import enum
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from cake.harness.kernel import Kernel, find_kernel
@@ -142,6 +143,11 @@ def add_trial(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="on a GPU that is newer than the target, assemble the target's PTX for that GPU",
     )
+
+
+def add_timeline(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trace", type=Path, metavar="FILE", help="write a trace for Perfetto")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write the timeline as a page")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

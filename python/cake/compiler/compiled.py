@@ -15,6 +15,7 @@ class Compiled(Program):
 
     `findings` are the warnings and hints of the gates and of the assembler. `resources` has the
     assembler's account of each kernel. `cached` says whether it came from the disk cache.
+    `profile` says how to read the records of an instrumented build.
     """
 
     def __init__(self, record: Mapping[str, Any], cubin: bytes, *, cached: bool) -> None:
@@ -23,6 +24,7 @@ class Compiled(Program):
         self.ptx: str = record["ptx"]
         self.findings = tuple(Finding.from_json(finding) for finding in record["findings"])
         self.resources = {name: Resources(**used) for name, used in record["resources"].items()}
+        self.profile: Mapping[str, Any] | None = record.get("profile")
         self.cached = cached
 
     def __repr__(self) -> str:

@@ -44,8 +44,12 @@ def _internal_error(source: Source, cause: str, ptx: str | None = None) -> Inter
     return InternalError(f"CAKE failed, through no fault of the kernel: {cause}\n{advice}")
 
 
-def _options(watchdog: bool, watchdog_ms: int | None, line_info: bool) -> Record:
+def _options(
+    watchdog: bool, watchdog_ms: int | None, line_info: bool, profile: Record | None = None
+) -> Record:
     options: Record = {"watchdog": bool(watchdog), "line_info": bool(line_info)}
+    if profile is not None:
+        options["profile"] = profile
     if watchdog_ms is not None:
         if not isinstance(watchdog_ms, int):
             raise UsageError(f"`watchdog_ms` needs an integer, but got {watchdog_ms!r}")
@@ -104,6 +108,7 @@ def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, by
         "plan": lowered["plan"],
         "ptx": lowered["text"],
         "watchdog_sites": lowered["watchdog_sites"],
+        "profile": lowered["profile"],
         "findings": lowered["findings"] + hints,
         "resources": {name: asdict(used) for name, used in resources.items()},
     }
@@ -145,6 +150,7 @@ def compile(
     watchdog_ms: int | None = None,
     line_info: bool = False,
     forward_to: str | None = None,
+    profile: Record | None = None,
     **parameters: Any,
 ) -> Compiled:
     """Checks a kernel or a program and compiles it. It needs ptxas, but no GPU.
@@ -152,10 +158,11 @@ def compile(
     An error of the gates raises `CompileError`. A `watchdog` build traps when a wait or a loop
     outlasts `watchdog_ms`, and reports its line. `line_info` lets profilers show source lines.
     `forward_to` names a newer architecture to assemble the target's PTX for, and to run on.
+    `profile` has the options of an instrumented build, which `cake.profile.build` makes.
     `parameters` are the definition's compile-time parameters, and `target`.
     """
     ir = source_of(source, parameters)
-    options = _options(watchdog, watchdog_ms, line_info)
+    options = _options(watchdog, watchdog_ms, line_info, profile)
     try:
         ptxas = find_ptxas()
     except DeviceError:

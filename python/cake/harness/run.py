@@ -93,12 +93,15 @@ def _launch_from_host(compiled: Compiled, problem: Problem) -> None:
 
 
 class TorchLaunch:
-    """A call of `compiled` on a problem in GPU memory, on PyTorch's current stream."""
+    """A call of `compiled` on a problem in GPU memory, on PyTorch's current stream.
 
-    def __init__(self, compiled: Compiled, problem: Problem) -> None:
+    `extra` arguments follow the problem's.
+    """
+
+    def __init__(self, compiled: Compiled, problem: Problem, *extra: object) -> None:
         self._compiled = compiled
         self._cuda = problem.arrays.xp.cuda
-        self._arguments = list(problem.arguments().values())
+        self._arguments = [*problem.arguments().values(), *extra]
         size = compiled.workspace_bytes(*self._arguments)
         self.workspace: Any = problem.arrays.filled(size, POISON) if size else None
 
