@@ -21,7 +21,9 @@ from cake.runtime import Device
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_kernel(parser, optional=True)
-    parser.add_argument("--all", action="store_true", help="run every kernel of the corpus")
+    parser.add_argument(
+        "--all", action="store_true", help="run every kernel of the corpus, or those for --target"
+    )
     parser.add_argument("--on", choices=("sim", "gpu"), help="where to run")
     parser.add_argument(
         "--cases",

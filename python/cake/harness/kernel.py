@@ -142,12 +142,15 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
 
 
 def corpus_kernels(target: str | None = None) -> list[Kernel]:
-    """One kernel for each workload. Those that await hardware come alone, by their target."""
+    """The kernels written for `target`, or else each workload's own, unless it awaits hardware."""
     if not (workloads := corpus.workloads()):
         raise UsageError(f"needs a KERNEL, as there is no corpus in {corpus.root()}")
-    return [
-        find_kernel(workload.name, target)
-        for workload in workloads
-        if (load_kernel(workload.kernel_path(target)).target in corpus.SIMULATED_ONLY)
-        == (target in corpus.SIMULATED_ONLY)
-    ]
+    if target is None:
+        kernels = [load_kernel(workload.kernel_path(None)) for workload in workloads]
+        return [kernel for kernel in kernels if kernel.target not in corpus.SIMULATED_ONLY]
+    _check_target(target)
+    served = (target, corpus.SHARED_VARIANTS.get(target, target))
+    paths = [workload.kernel_path(target) for workload in workloads]
+    if not (paths := [path for path in paths if load_kernel(path).target in served]):
+        raise UsageError(f"the corpus in {corpus.root()} has no kernel for {target}")
+    return [load_kernel(path, target=target) for path in paths]

@@ -1,10 +1,5 @@
 import pytest
 
-from cake.harness import corpus
-from cake.harness.kernel import find_kernel
-
-WORKLOADS = [workload.name for workload in corpus.workloads()]
-
 
 def test_falls_back_to_the_simulator_and_says_why(cake):
     result = cake("run", "axpy.py")
@@ -84,22 +79,6 @@ def test_failure_on_the_gpu_costs_one_case(cake_mock, behaviour, message):
     result = cake_mock.json(*words, status=1, MOCK_GPU=behaviour)
     assert [case["correct"] for case in result["cases"]] == [True, False, True]
     assert message in result["faults"][0]
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_corpus_in_the_simulator(cake, name):
-    result = cake.json("run", name, "--cases", "--seed", "1")
-    assert result["correct"]
-    assert len(result["cases"]) > 5
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_corpus_on_the_gpu_agrees_with_the_simulator(cake_here, name):
-    if find_kernel(name).target in corpus.SIMULATED_ONLY:
-        pytest.skip("needs a card of its own")
-    result = cake_here.json("run", name, "--cases", "--compare", "--seed", "1")
-    assert (result["correct"], result["on"]) == (True, "gpu")
 
 
 def test_all_runs_each_workload_of_the_corpus(cake):

@@ -1,28 +1,84 @@
-"""Every corpus kernel, as it is timed, passes the gates and assembles cleanly."""
+"""What holds for every kernel of the corpus, on each of its targets. A new one joins by itself."""
+
+import json
 
 import pytest
 
 import cake
+from cake.cli.main import main
 from cake.harness import corpus
 from cake.harness.contract import format_entries, load_contract
-from cake.harness.kernel import find_kernel
+from cake.harness.kernel import find_kernel, load_kernel
+
+CONTRACTS = {workload.name: workload.contract_path for workload in corpus.workloads()}
+VARIANTS = [
+    (workload.name, load_kernel(path).target)
+    for workload in corpus.workloads()
+    for path in workload.kernel_paths
+]
+# A mutant is simulated under many timings. Where the contract's small shape makes that slow, these
+# are the least shapes that go round each ring.
+MUTATED_SHAPES = {
+    ("gemm_bf16", "sm_80"): "M=70,N=72,K=200",
+    ("kmeans_assign", "sm_80"): "B=1,N=70,K=130,D=64",
+    ("attention_fwd", "sm_80"): "Tq=70,Tk=130,B1=2,H=1,G=1,D=64",
+}
+each_variant = pytest.mark.parametrize(("name", "target"), VARIANTS)
 
 
-def specialisations():
-    """The distinct compile-time parameters that the timed shapes set."""
-    for workload in corpus.workloads():
-        parameters = find_kernel(workload.name).parameters
-        shapes = load_contract(workload.contract_path).shapes
+def builds():
+    """Each variant as the timed shapes specialise it, and on the targets that share it."""
+    for name, target in VARIANTS:
+        parameters = find_kernel(name, target).parameters
+        shapes = load_contract(CONTRACTS[name]).shapes
         chosen = [{k: v for k, v in shape.items() if k in parameters} for shape in shapes]
         for label, settings in {format_entries(one): one for one in chosen}.items():
-            yield pytest.param(workload.name, settings, id=f"{workload.name} {label}".strip())
+            yield pytest.param(name, target, settings, id=f"{name}-{target} {label}".strip())
+        for other, shared in corpus.SHARED_VARIANTS.items():
+            if shared == target:
+                yield pytest.param(name, other, {}, id=f"{name}-{other}")
 
 
-@pytest.mark.parametrize(("name", "settings"), list(specialisations()))
-def test_passes_with_symbolic_sizes_and_assembles_without_findings(name, settings):
-    source = find_kernel(name).named_ir({}, settings)
+@pytest.fixture
+def command(capsys, name, target):
+    def run(verb, *words):
+        status = main([verb, name, "--target", target, *words, "--json"])
+        out, err = capsys.readouterr()
+        assert status == 0, err + out
+        return json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "target", "settings"), list(builds()))
+def test_passes_with_symbolic_sizes_and_assembles_without_spills(name, target, settings):
+    source = find_kernel(name, target).named_ir({}, settings)
     report = cake.check(source)
     assert (report.verdict, [str(finding) for finding in report.findings]) == ("pass", [])
     compiled = cake.compile(source)
     assert [str(finding) for finding in compiled.findings] == []
-    assert "__local_depot" not in compiled.ptx
+    assert f".target {target}\n" in compiled.ptx and "__local_depot" not in compiled.ptx
+
+
+@each_variant
+def test_matches_its_oracle_in_the_simulator(command):
+    report = command("run", "--cases", "--on", "sim", "--seed", "1")
+    assert report["correct"] and len(report["cases"]) > 5
+
+
+@pytest.mark.gpu
+@each_variant
+def test_agrees_with_the_simulator_on_the_gpu(command, target):
+    if target in corpus.SIMULATED_ONLY:
+        pytest.skip("needs a card of its own")
+    forward = ["--forward-compatible"] * (target != "sm_90a")
+    report = command("run", "--cases", "--compare", "--seed", "1", *forward)
+    assert (report["correct"], report["on"]) == (True, "gpu")
+
+
+@each_variant
+def test_no_mutant_gets_past_the_checker(command, name, target):
+    shape = MUTATED_SHAPES.get((name, target))
+    counts = command("mutate", "--sample", "16", *(["--shape", shape] if shape else []))["counts"]
+    assert counts["reported"] > 0
+    assert counts["reported"] + counts["correct"] + counts["wrong"] == 16

@@ -1,4 +1,4 @@
-"""`cake mutate`, on the corpus and on a kernel whose mutants meet each fate."""
+"""`cake mutate`, on a kernel whose mutants meet each fate."""
 
 import json
 import re
@@ -14,7 +14,6 @@ from cake.harness.kernel import find_kernel
 from cake.harness.mutation import Fate
 from cake.harness.prepare import make_instance
 
-SAMPLE = 16
 WORKLOADS = [workload.name for workload in corpus.workloads()]
 
 # y is the sum of the rows of x, which pass from one warp to another.
@@ -80,15 +79,6 @@ def mutate(capsys):
         return status, json.loads(out) if out else err
 
     return run
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_no_mutant_of_the_corpus_gets_past_the_checker(mutate, name):
-    status, report = mutate(name, "--sample", SAMPLE)
-    fates = (Fate.REPORTED, Fate.CORRECT, Fate.WRONG)
-    assert [mutant for mutant in report["mutants"] if mutant["fate"] not in fates] == []
-    assert status == 0
-    assert report["counts"]["reported"] > 0
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
