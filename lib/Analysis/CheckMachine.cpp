@@ -4,6 +4,7 @@
 #include "Picker.h"
 #include "cake/Dialect/Base/Diagnostics.h"
 #include "cake/Machine/Decode.h"
+#include "cake/Machine/Unread.h"
 #include "cake/Target/Target.h"
 
 #include <numeric>
@@ -67,6 +68,8 @@ private:
   Report &report;
 
   Seen seen;
+  /// Of the runs that finished.
+  std::vector<std::shared_ptr<const machine::BufferUse>> bufferUses;
   std::vector<std::pair<Case, Outcome>> confirmations;
   bool hasStandIns = false, ranAny = false, ranWhole = false;
 };
@@ -129,6 +132,8 @@ std::unique_ptr<Skeleton> KernelChecker::makeStandIn(Skeleton &asked) {
 void KernelChecker::record(const Case &chosen, Outcome &outcome) {
   const machine::Result &result = outcome.result;
   seen.add(result);
+  if (result.finished && result.buffers)
+    bufferUses.push_back(result.buffers);
   report.coverage.cases.push_back(outcome.record);
   ranAny |= !result.infeasible;
   ranWhole |= result.finished && chosen.clusters.empty() && isAsked(chosen);
@@ -298,6 +303,9 @@ void KernelChecker::check() {
     reportNoLaunch(asked);
   else if (isClean)
     picker.judge(seen, isConcrete && !followsDevice, report);
+  if (report.getVerdict() == Verdict::Pass)
+    for (Finding &finding : machine::findUnreadData(code, bufferUses))
+      report.add(std::move(finding));
 }
 
 /// Stand-ins leave the picker little room. What they cannot decide, a pass over

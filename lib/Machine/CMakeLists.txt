@@ -2,6 +2,7 @@ cake_add_library(CakeMachine
   Access.cpp
   AsyncCopies.cpp
   Barriers.cpp
+  BufferUse.cpp
   Clock.cpp
   Control.cpp
   Counters.cpp
@@ -28,6 +29,7 @@ cake_add_library(CakeMachine
   Tma.cpp
   Tmem.cpp
   Unknown.cpp
+  Unread.cpp
   Wgmma.cpp
   LINK CakeFindings CakePlan CakeTarget)
 

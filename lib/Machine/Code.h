@@ -85,6 +85,9 @@ struct Instruction {
   uint8_t steers = 0;
   /// Of `If` and `While`: some op under it synchronises.
   bool guardsSync = false;
+  /// Of a read of shared memory: sizes or data may decide which bytes of a
+  /// stage it reads.
+  bool roams = false;
   uint32_t numResults = 0, numOperands = 0;
   /// After the operands come the registers that name its buffers.
   uint32_t numBuffers = 0;
@@ -126,6 +129,15 @@ struct Buffer {
   uint32_t address, bytes, stageBytes;
   /// It shares memory with a buffer of another layout.
   bool reinterpreted = false;
+
+  bool overlaps(const Buffer &other) const {
+    return address < other.address + other.bytes &&
+           other.address < address + bytes;
+  }
+  /// How far into its stage the byte at `at` lies.
+  uint32_t getStageOffset(uint32_t at) const {
+    return stageBytes != 0 ? (at - address) % stageBytes : at - address;
+  }
 };
 
 struct TmemBuffer {
@@ -214,6 +226,9 @@ struct Code {
 /// Works out what each value steers, and from that the sites. Each value must
 /// still have a register of its own.
 void findInfluence(Code &code);
+
+/// Sets `Instruction::roams`. It too needs a register for each value.
+void findRoamingReads(Code &code);
 
 /// Lets values whose lives do not overlap share a register.
 void allocateRegisters(Code &code);

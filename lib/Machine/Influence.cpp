@@ -60,16 +60,12 @@ private:
 
 } // namespace
 
-static bool overlap(const Buffer &a, const Buffer &b) {
-  return a.address < b.address + b.bytes && b.address < a.address + a.bytes;
-}
-
 void Slice::markBuffer(int32_t index, uint8_t marks) {
   if (marks == 0)
     return;
   add(anyBuffer, marks);
   for (auto [other, buffer] : llvm::enumerate(code.buffers))
-    if (index == kAnyBuffer || overlap(buffer, code.buffers[index]))
+    if (index == kAnyBuffer || buffer.overlaps(code.buffers[index]))
       add(buffers[other], marks);
 }
 
@@ -353,6 +349,7 @@ void machine::findInfluence(Code &code) {
     code.argumentInfluence.push_back(toInfluence(steers));
   }
   findSites(code);
+  findRoamingReads(code);
   for (auto [argument, use] : llvm::enumerate(code.arguments))
     use.placedByData = use.writer && isPlacedByData(code, argument);
 
@@ -361,6 +358,6 @@ void machine::findInfluence(Code &code) {
       findLoopState(code, op);
   for (Buffer &buffer : code.buffers)
     buffer.reinterpreted = llvm::any_of(code.buffers, [&](const Buffer &other) {
-      return overlap(buffer, other) && buffer.layout != other.layout;
+      return buffer.overlaps(other) && buffer.layout != other.layout;
     });
 }

@@ -1,5 +1,6 @@
 //===- Machine.cpp - Launches, plans and the tensors between them ---------===//
 
+#include "BufferUse.h"
 #include "Report.h"
 #include "Unknown.h"
 
@@ -260,6 +261,8 @@ Result machine::run(const Code &code, const plan::Launch &launch,
             ? &heap.declare(value.data ? value.data : &value, declared, value)
             : nullptr);
   Result result;
+  if (options.use == Use::Check && !code.buffers.empty())
+    result.buffers = std::make_shared<BufferUse>(code);
   heap.launch(code, launch, tensors, result);
   heap.checkOutputs(code.kernel.signature, launch.sizes, result);
   return result;

@@ -1,6 +1,7 @@
 //===- Operand.cpp - Matrix operands in shared memory ---------------------===//
 
 #include "Operand.h"
+#include "BufferUse.h"
 #include "Report.h"
 
 using namespace cake;
@@ -76,6 +77,8 @@ bool machine::accessOperand(Warp &warp, const Access &access, Cta &cta,
                     descriptor, operand, footprint, buffer))
     return false;
   accessShared(warp, access, cta, footprint);
+  if (BufferUse *use = warp.run.result.buffers.get())
+    use->read(warp.run.code.instructions[access.instruction], cta, footprint);
   suspect |= cta.shared.mayHoldPoison(footprint);
   if (buffer.reinterpreted)
     operand.forEachChunk([&](uint32_t address, unsigned, unsigned) {

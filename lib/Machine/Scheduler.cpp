@@ -1,5 +1,6 @@
 //===- Scheduler.cpp - Starting clusters and stepping their warps ---------===//
 
+#include "BufferUse.h"
 #include "Report.h"
 #include "Unknown.h"
 
@@ -274,6 +275,8 @@ void Run::execute() {
       break;
     for (Warp &warp : ended->warps)
       finishStores(warp);
+    if (result.buffers)
+      result.buffers->end(*ended);
     llvm::erase_if(resident,
                    [&](const auto &cluster) { return cluster.get() == ended; });
   }

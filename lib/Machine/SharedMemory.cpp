@@ -1,5 +1,6 @@
 //===- SharedMemory.cpp - Loads and stores of shared memory ---------------===//
 
+#include "BufferUse.h"
 #include "Elementwise.h"
 #include "Report.h"
 
@@ -207,6 +208,22 @@ static Footprint getReach(const Request &request) {
           static_cast<uint32_t>(request.address.max + request.size)};
 }
 
+/// Constants, such as the zeros that pad a tile, are not there to be read.
+static void recordUse(Warp &warp, const Instruction &op, Access::Kind kind,
+                      const Request &request, BufferUse &use) {
+  if (kind != Access::Write)
+    return use.read(op, warp.cta, request);
+  if (op.resource == kAnyBuffer)
+    return;
+  Lanes data = kAllLanes;
+  for (unsigned n = 2; n < op.numOperands; ++n)
+    data &= warp[op.operands[n]].unknown;
+  if (op.opcode == Opcode::Stmatrix && data != kAllLanes)
+    return;
+  use.store(op, warp.run.code.buffers[op.resource], request,
+            data & request.lanes);
+}
+
 /// Makes the request of `op` and judges it. Returns false after a fault.
 static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
                   Request &request) {
@@ -247,6 +264,8 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
           .doubt();
     return true;
   }
+  if (BufferUse *use = warp.run.result.buffers.get())
+    recordUse(warp, op, kind, request, *use);
   if (accessShared(warp, access, request))
     checkLaneCollisions(warp, op, request, Rule::SharedRace, buffer.name);
   if (!buffer.reinterpreted && op.resource != kAnyBuffer)

@@ -249,6 +249,16 @@ std::vector<float> Multiplication::widen(const Factor &factor,
   return values;
 }
 
+/// Whether neither the rows of `factor` nor its scales hold poison.
+static bool isClean(TensorMemory &memory, const Factor &factor,
+                    unsigned quarter) {
+  if (factor.scales)
+    for (unsigned n = factor.scales->begin; n < factor.scales->end; ++n)
+      if (memory.getCell(quarter, n).poison != 0)
+        return false;
+  return factor.poisoned.none();
+}
+
 /// Poison in a row of A spoils that lane, and in a row of B that column.
 void Multiplication::multiply(TensorMemory &memory, unsigned first) {
   std::vector<float> left, right;
@@ -257,6 +267,18 @@ void Multiplication::multiply(TensorMemory &memory, unsigned first) {
     right = widen(b, columns);
   }
   for (unsigned quarter = 0; quarter < kQuarters; ++quarter) {
+    if (!warp.run.simulate && isClean(memory, a, quarter) &&
+        isClean(memory, b, quarter)) {
+      for (unsigned n = 0; n < columns; ++n) {
+        TensorMemory::Cell &cell = memory.getCell(quarter, first + n);
+        if (!accumulate)
+          cell = {0, poisonSource};
+        else if (cell.poison != 0)
+          cell = {poisonIn(poisonedLanes(cell.poison)),
+                  cell.source.value_or(warp.here())};
+      }
+      continue;
+    }
     float rowScales[kWarpSize], columnScales[kMaxColumns];
     Lanes spoiled = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "BufferUse.h"
 #include "Report.h"
 #include "Unknown.h"
 
@@ -41,6 +42,14 @@ struct Geometry {
   }
   Footprint getFootprint() const {
     return {box.address, box.address + box.bytes};
+  }
+  /// Whether all of the box is known to lie inside the tensor.
+  bool isInside() const {
+    for (auto [n, extent] : llvm::enumerate(map.box))
+      if (box.coordinates[n] < 0 ||
+          box.coordinates[n] + extent > tensor.value.shape[n])
+        return false;
+    return !box.blurred;
   }
 
   const Box &box;
@@ -272,6 +281,9 @@ static void issueLoad(Warp &warp, const Box &box, unsigned lane, Lanes ranks,
   access.mbarrier = *mbarrier;
   access.time = cluster.mbarriers[*mbarrier].completed + 1;
   accessShared(warp, access, destination, copy.getFootprint());
+  if (BufferUse *use = warp.run.result.buffers.get())
+    use->load(op, copy.buffer, destination, copy.getFootprint(),
+              copy.isInside());
   if (copy.buffer.reinterpreted)
     destination.shared.setWriter(box.address, box.address + box.bytes,
                                  warp.here(), copy.buffer);
@@ -408,6 +420,8 @@ static void issueStore(Warp &warp, const Box &box, unsigned lane) {
       makeAccess(warp, Access::Read, Access::BulkStore, laneBit(lane));
   access.time = store.completion;
   accessShared(warp, access, warp.cta, copy.getFootprint());
+  if (BufferUse *use = warp.run.result.buffers.get())
+    use->read(*box.op, warp.cta, copy.getFootprint());
   if (copy.buffer.reinterpreted)
     warp.cta.shared.checkLayout(warp, copy.buffer, box.address,
                                 box.address + box.bytes);

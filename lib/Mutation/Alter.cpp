@@ -46,6 +46,7 @@ public:
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](pipe::ReleaseOp) { toggle("unfenced"); })
         .Case([&](pipe::SkipOp) { shift(0, "the count", 1); })
+        .Case([&](bar::TicketOp) { shift(1, "the limit", 1); })
         .Case([&](bar::ElementOp) { shift(1, "the index", 1); })
         .Case([&](bar::WaitOp wait) {
           if (wait.getUse())

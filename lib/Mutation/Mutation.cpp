@@ -30,7 +30,7 @@ bool mutation::isSynchronisation(Operation *op) {
              bar::ArriveOp, bar::WaitOp, bar::MeetOp, bar::SyncOp,
              bar::FenceProxyOp, TmaCommitOp, TmaWaitOp, WgmmaWaitOp,
              AsyncCommitOp, AsyncWaitOp>(op) ||
-         isa<TmemWaitOp, TmemWaitStoresOp>(op);
+         isa<TmemWaitOp, TmemWaitStoresOp, bar::TicketOp>(op);
 }
 
 static bool isDerivedSynchronisation(Operation *op) {

@@ -170,6 +170,9 @@ struct Assumption {
   SourceLocation location;
 };
 
+/// What a run filled and read of its buffers; see Unread.h.
+struct BufferUse;
+
 struct Result {
   /// One for each cause, with the launch's sizes as its `shape`. What could not
   /// be followed is a finding of the rule `undecided`.
@@ -177,6 +180,8 @@ struct Result {
   std::vector<Assumption> assumptions;
   /// Follows `getSites`. Only the check use of `run` fills it in.
   std::vector<SiteCoverage> sites;
+  /// Only the check use of `run` records it.
+  std::shared_ptr<BufferUse> buffers;
   /// In the order in which they were asked.
   std::vector<Question> questions;
   /// Warp instructions run.

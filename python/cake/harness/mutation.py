@@ -15,7 +15,7 @@ import cake
 from cake import _cake
 from cake.compiler import Source
 from cake.errors import CakeError, UsageError
-from cake.findings import Location, Report
+from cake.findings import Finding, Location, Report
 from cake.harness.arrays import NumpyArrays
 from cake.harness.problem import Instance, Problem
 from cake.harness.worker import Worker, step
@@ -34,7 +34,7 @@ class Fate(enum.StrEnum):
 
 
 MEANINGS = {
-    Fate.REPORTED: "the checker gives an error",
+    Fate.REPORTED: "the checker gives an error, or a new warning about a wrong result",
     Fate.UNDECIDED: "the checker or the simulator gives up",
     Fate.CORRECT: "passes, and matches the oracle under every timing",
     Fate.WRONG: "passes, and gives the same wrong result under every timing",
@@ -154,20 +154,32 @@ def simulate_adversely(source: Source, roles: Sequence[str], instance: Instance)
     return Judgement(Fate.MISSED, detail=f"{len(results)} results by timing; in one, {faults[0]}")
 
 
-def judge(source: Source, roles: Sequence[str], instance: Instance) -> Judgement:
+def _new_findings(report: Report, original: Source) -> list[Finding]:
+    known = {(finding.rule, finding.location) for finding in cake.check(original).findings}
+    return [finding for finding in report.findings if (finding.rule, finding.location) not in known]
+
+
+def judge(
+    source: Source, roles: Sequence[str], instance: Instance, original: Source | None = None
+) -> Judgement:
     step("checking")
     report = cake.check(source)
     if report.verdict != "pass":
         return _first(Fate.REPORTED if report.errors else Fate.UNDECIDED, report)
     try:
-        return simulate_adversely(source, roles, instance)
+        judgement = simulate_adversely(source, roles, instance)
     except UsageError as error:
         return Judgement(Fate.UNDECIDED, detail=f"it cannot be simulated: {error}")
+    # A warning lets a build go on, so it excuses no hang and no race.
+    warned = judgement.fate == Fate.WRONG and report.findings
+    if warned and original and (new := _new_findings(report, original)):
+        return Judgement(Fate.REPORTED, new[0].rule, f"{new[0].location}: {new[0].message}")
+    return judgement
 
 
 def judge_mutant(mutant: Mutant, instance: Instance) -> Judgement:
     step("mutating")
-    return judge(mutant.source(), mutant.roles, instance)
+    return judge(mutant.source(), mutant.roles, instance, mutant.original)
 
 
 def judge_all(mutants: Sequence[Mutant], instance: Instance) -> list[Judgement]:

@@ -39,21 +39,22 @@ def test_too_many_groups_are_left_pending(twins):
             c.async_commit()
         c.async_wait(2 if faulty else 1)
         # Each thread reads its own piece, which needs the wait but no barrier.
-        y[c.lane_id()] = tiles[0, 4 * c.lane_id()]  # <- shared-race
+        piece = c.load(tiles, at=(0, 4 * c.lane_id()), width=4)  # <- shared-race
         c.async_wait()
+        y[c.lane_id()] = piece[0] + c.load(tiles, at=(1, 4 * c.lane_id()), width=4)[0]
 
     twins(kernel)
     x = np.arange(128, dtype=np.float32)
     for copies, right in ("early", True), ("late", False):
         y = np.zeros(32, np.float32)
         cake.simulate(kernel, x, y, faulty=True, copies=copies, keep_going=True)
-        assert (y == x[::4]).all() == right
+        assert (y == 2 * x[::4]).all() == right
 
 
 def test_wait_covers_only_the_threads_own_pieces(twins):
     @cake.kernel(target="sm_80", warps=1)
     def kernel(x: Row, y: Out[f32, 32], *, faulty):
-        tile = c.smem(f32, 128)
+        tile = c.smem(f32, 32)
         c.async_load(tile, x, at=0)
         c.async_commit()
         c.async_wait()
@@ -93,7 +94,7 @@ def test_copy_is_in_flight_at_the_exit(twins):
 def test_commit_of_a_slot_does_not_cover_a_copy_without_a_signal(twins):
     @cake.kernel(target="sm_80")
     def kernel(x: Rows, y: Out[f32, "N", 32], *, faulty):
-        tiles = c.smem(f32, 128, stages=2)
+        tiles = c.smem(f32, 32, stages=2)
         ring = c.pipeline(2, producer="load", consumer="math")
         with c.role("load", warps=1):
             for n in range(x.shape[0]):

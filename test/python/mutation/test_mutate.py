@@ -12,7 +12,7 @@ from cake.findings import Report
 from cake.harness import corpus, mutation
 from cake.harness.kernel import find_kernel
 from cake.harness.mutation import Fate
-from cake.harness.prepare import make_instance
+from cake.harness.prepare import find_contract, make_instance
 
 WORKLOADS = [workload.name for workload in corpus.workloads()]
 
@@ -105,6 +105,14 @@ def test_each_mutant_meets_its_fate(mutate, total):
     assert fates[17, "delete `mbarrier_wait`"][0] == "reported"
     assert fates[14, "alter `ring`: `add` by thread"] == ("correct", None)
     assert fates[25, "alter `for`: without its last trip"] == ("wrong", None)
+
+
+def test_a_new_warning_reports_a_wrong_result():
+    source = find_kernel("rmsnorm").named_ir({"N": 2048}, {})
+    (mutant,) = [m for m in mutation.mutants_of(source) if "`load`: index 0 = 0" in m.description]
+    instance = make_instance(find_contract(find_kernel("rmsnorm"), None), {"N": 2048}, {}, 0)
+    judgement = mutation.judge_mutant(mutant, instance)
+    assert (judgement.fate, judgement.rule) == (Fate.REPORTED, "unread-data")
 
 
 def test_a_checker_that_passes_everything_is_found_out(total, monkeypatch):

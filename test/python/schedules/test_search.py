@@ -10,7 +10,7 @@ import pytest
 import cake
 
 from .generate import generate
-from .schedule import Op, Party, Schedule, Team, to_ir
+from .schedule import Op, Party, Schedule, Slot, Team, to_ir
 from .threads import to_threads
 
 SCHEDULES, BATCH = 10_000, 1_000
@@ -42,8 +42,25 @@ def search(tmp_path_factory):
     return run
 
 
-def agree(verdict, report):
-    rules = {finding.rule for finding in report.errors or report.findings}
+def half_read(schedule):
+    """The buffers whose cells TMA fills, and of which only single warps read their halves."""
+    loaded, widths = set(), {}
+    for team in schedule.teams:
+        for kind, place, elected in team.ops:
+            name = f"stages{place.ring}" if isinstance(place, Slot) else "cells"
+            if kind == "tma_load":
+                loaded.add(name)
+            elif kind in ("load", "tma_store"):
+                width = 32 * team.warps if kind == "load" and not elected else 64
+                widths[name] = max(widths.get(name, 0), width)
+    return {name for name in loaded if widths.get(name) == 32}
+
+
+def agree(schedule, verdict, report):
+    unread = {finding.resource for finding in report.findings if finding.rule == "unread-data"}
+    if report.verdict == "pass" and unread != half_read(schedule):
+        return False
+    rules = {finding.rule for finding in report.errors or report.findings} - {"unread-data"}
     if verdict == "sound":
         return report.verdict == "pass" and not rules
     if verdict == "unfenced-read":
@@ -61,7 +78,7 @@ def test_the_checker_agrees_with_the_search(search, first):
     disagreements = [
         f"seed {seed}: the search says {verdict}, and the checker\n{report}\n{to_ir(schedule)}"
         for seed, schedule, verdict in zip(seeds, schedules, verdicts, strict=True)
-        if not agree(verdict, report := cake.check(to_ir(schedule)))
+        if not agree(schedule, verdict, report := cake.check(to_ir(schedule)))
     ]
     assert not disagreements, f"{len(disagreements)} differ; the first is {disagreements[0]}"
 
@@ -104,4 +121,4 @@ def test_the_search_finds_each_kind_of_fault(search, first, second, by, verdict)
         named=[[Party(0, 1), Party(1, 1)]],
     )
     assert search([schedule]) == [verdict]
-    assert agree(verdict, cake.check(to_ir(schedule)))
+    assert agree(schedule, verdict, cake.check(to_ir(schedule)))
