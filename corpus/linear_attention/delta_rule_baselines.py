@@ -67,5 +67,42 @@ def fla_prefill(
     return {label: functools.partial(call, *form) for label, form in forms.items()}
 
 
+def fla_kda_decode(
+    q, k, v, g, beta, A_log, dt_bias, slots, accepted, pool, o, scale, lower_bound,
+    gate, sigmoid, normalize, T,
+):  # fmt: skip
+    """The function under `fused_recurrent_kda`, which takes a pool and need not clear an output."""
+    from fla.ops.kda.fused_recurrent import fused_recurrent_kda_fwd
+
+    options = fla_options(A_log, dt_bias, gate, sigmoid, normalize) | {
+        "scale": scale,
+        "lower_bound": lower_bound if gate == "bounded" else None,
+        "initial_state": pool,
+        "ssm_state_indices": slots,
+        "num_accepted_tokens": accepted if T > 1 else None,
+    }
+    return functools.partial(fused_recurrent_kda_fwd, q, k, v, g, beta, out=o, **options)
+
+
+def fla_gdn_decode(q, k, v, g, beta, A_log, dt_bias, slots, pool, scale, gate, sigmoid, normalize):
+    """It has no pool, so it gets the states already gathered, and need not put them back."""
+    from fla.ops.gated_delta_rule import fused_recurrent_gated_delta_rule
+
+    places = slots[:, 0].long()
+    options = fla_options(A_log, dt_bias, gate, sigmoid, normalize) | {
+        "scale": scale,
+        "initial_state": pool[places].float(),
+        "output_final_state": True,
+    }
+
+    def call():
+        o, final = fused_recurrent_gated_delta_rule(q, k, v, g, beta=beta, **options)
+        return {"o": o, "pool": lambda: pool.index_copy(0, places, final.to(pool.dtype))}
+
+    return call
+
+
 FLASH_KDA = Baseline("FlashKDA", flash_kda_prefill, packages=["flash_kda"])
 FLA_PREFILL = Baseline("fla", fla_prefill, packages=FLA_PACKAGES)
+FLA_KDA_DECODE = Baseline("fla", fla_kda_decode, packages=FLA_PACKAGES)
+FLA_GDN_DECODE = Baseline("fla", fla_gdn_decode, packages=FLA_PACKAGES)

@@ -68,7 +68,7 @@ static std::string findBreach(const Tensor &tensor,
         breach = formatv("lie from {0} to {1}", min, max);
       else if (promise.sorted && value < previous)
         breach = formatv("not be below the {0} before it", previous);
-      else if (promise.distinct && !seen.insert(value).second)
+      else if (promise.distinct && value >= 0 && !seen.insert(value).second)
         breach = "differ from all others";
       if (!breach.empty())
         breach = formatv("{0} must {1}, but is {2}", tensor.describe(address),

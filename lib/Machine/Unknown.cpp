@@ -408,7 +408,7 @@ static void keepSorted(const Tensor &tensor, bool distinct,
     std::tie(last, question.max) = *after;
   if (after != tensor.samples.begin() && std::prev(after)->first >= first)
     std::tie(first, question.min) = *std::prev(after);
-  if (distinct) {
+  if (distinct && question.min >= 0) {
     question.min += element - first;
     question.max -= last - element;
   }
@@ -442,7 +442,8 @@ int64_t machine::sample(Run &run, unsigned argument, int64_t element) {
                  (run.code.arguments[argument].steers & kSteersSync) != 0);
   if (tensor && promise.distinct) {
     int64_t start = answer;
-    while (possible && !tensor->sampleValues.insert(answer).second) {
+    while (possible && answer >= 0 &&
+           !tensor->sampleValues.insert(answer).second) {
       answer = answer == question.max ? question.min : answer + 1;
       possible = answer != start;
     }

@@ -325,7 +325,8 @@ Term Domain::withFacts(Term goal) {
       Term same = terms.all({sameRow, terms.equal(at.back(), other.back())});
       facts.push_back(terms.implies(same, terms.equal(a, b)));
       if (tensor.precondition.distinct)
-        facts.push_back(terms.implies(terms.equal(a, b), same));
+        facts.push_back(terms.implies(
+            terms.all({terms.equal(a, b), terms.nonNegative(a)}), same));
       if (!tensor.precondition.sorted || at.size() != tensor.shape.size())
         continue;
       facts.push_back(terms.implies(

@@ -1,5 +1,6 @@
 """Correct schedules that a cautious checker would refuse."""
 
+import numpy as np
 import pytest
 
 import cake
@@ -369,6 +370,20 @@ def test_scatter_through_distinct_indices(passes):
             y[order[i]] = i
 
     passes(kernel)
+
+
+def test_negative_indices_may_repeat_among_distinct_ones(passes):
+    @cake.kernel(warps=1)
+    def kernel(order: In[i32, 32], y: InOut[i32, 32], *, shift=0):
+        c.precondition(order, min=-1, max=30, distinct=True)
+        place = order[c.lane_id()] + shift
+        if place >= 0:
+            y[place] = c.lane_id()
+
+    passes(kernel)
+    order, y = np.array([7] + [-1] * 31, np.int32), np.ones(32, np.int32)
+    assert cake.simulate(kernel, order, y).verdict == "pass" and y[7] == 0
+    assert [f.rule for f in cake.check(kernel, shift=1).errors] == ["global-race"]
 
 
 def test_tree_reduction_in_shared_memory(passes):

@@ -63,7 +63,33 @@ def prefill(v, cu_seqlens, initial, o, final, has_initial, has_final, invert=sol
                 final[n, h] = state.T
 
 
+def decode(v, slots, accepted, pool, o, **others):
+    q, k, a, b = activate(**others)
+    group = v.shape[2] // q.shape[2]
+    o[:] = 0
+    for n, h in np.ndindex(v.shape[0], v.shape[2]):
+        if (source := slots[n, accepted[n] - 1]) < 0:
+            continue
+        state = f32(pool[source, h]).T
+        for t, slot in enumerate(slots[n]):
+            key = k[n, t, h // group]
+            state = np.exp(a[n, t, h])[:, None] * state
+            state += b[n, t, h] * np.outer(key, f32(v[n, t, h]) - key @ state)
+            o[n, t, h] = q[n, t, h // group] @ state
+            if slot >= 0:
+                pool[slot, h] = state.T
+
+
 kda_prefill = gdn_prefill = prefill
+kda_decode = gdn_decode = decode
+
+
+def starts_from_the_first_slot(accepted, **others):
+    decode(accepted=np.ones_like(accepted), **others)
+
+
+def takes_padding_for_a_slot(slots, **others):
+    decode(slots=np.maximum(slots, 0), **others)
 
 
 def transposes_the_state(initial, **others):

@@ -127,6 +127,8 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("kda_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),
         ("kda_prefill", "steep given gate", plain_delta_rule.clamps_the_gate),
         ("gdn_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),
+        ("kda_decode", "padding", plain_delta_rule.starts_from_the_first_slot),
+        ("kda_decode", "padding", plain_delta_rule.takes_padding_for_a_slot),
         ("rmsnorm", "large eps", forgets_eps),
         ("rmsnorm", "ragged vectors", divides_by_the_padded_width),
     ],
