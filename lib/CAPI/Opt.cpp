@@ -2,10 +2,12 @@
 
 #include "cake-c/Opt.h"
 
+#include "cake-c/Check.h"
 #include "cake/Registration/Registration.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/StringSaver.h"
 
 using namespace mlir;
@@ -34,7 +36,37 @@ static LogicalResult refusePlugins(int argc, char **argv) {
   return success();
 }
 
+/// `cake-opt --cake-report FILE` runs all gates and prints their report as
+/// JSON, whatever the verdict. It is no pass, since it also reports what fails
+/// to parse.
+static int printReport(ArrayRef<char *> files) {
+  auto refuse = [](const Twine &message) {
+    llvm::errs() << "cake-opt: error: " << message << "\n";
+    return kBadUsage;
+  };
+  if (files.size() != 1)
+    return refuse("--cake-report needs one file, and no other option");
+  StringRef name = files.front();
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(name);
+  if (!buffer)
+    return refuse("cannot read " + name + ": " + buffer.getError().message());
+  StringRef ir = (*buffer)->getBuffer();
+  CakeString report{};
+  CakeStatus status = cakeCheck({ir.data(), ir.size()},
+                                {name.data(), name.size()}, {"", 0}, &report);
+  if (status.code != CakeStatusOk) {
+    std::string message(status.message.data, status.message.size);
+    cakeStringDestroy(status.message);
+    return refuse(message);
+  }
+  llvm::outs() << StringRef(report.data, report.size) << "\n";
+  cakeStringDestroy(report);
+  return 0;
+}
+
 int cakeOptMain(int argc, char **argv) {
+  if (argc > 1 && StringRef(argv[1]) == "--cake-report")
+    return printReport(ArrayRef(argv, argc).drop_front(2));
   if (failed(refusePlugins(argc, argv)))
     return kBadUsage;
   DialectRegistry registry;

@@ -7,5 +7,6 @@ cake_add_library(CakeRegistration MLIR
   CakeHardwareDialect
   CakeMutation
   CakePipelines
+  CakeTactics
   CakeTransforms
 )

@@ -11,6 +11,8 @@
 #include "cake/Mutation/Mutation.h"
 #include "cake/Transforms/Checks.h"
 #include "cake/Transforms/Passes.h"
+#include "cake/Transforms/Tactics.h"
+#include "mlir/Pass/Pass.h"
 
 using namespace mlir;
 
@@ -31,4 +33,7 @@ void cake::registerPasses() {
   registerDerivePasses();
   registerConversionPasses();
   mutation::registerPass();
+  registerPass(createOverlapProductsPass);
+  registerPass(createPipelineDepthPass);
+  registerPass(createTakeTurnsPass);
 }

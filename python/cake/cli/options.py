@@ -98,6 +98,10 @@ def add_kernel(parser: argparse.ArgumentParser, *, optional: bool = False) -> No
         "kernel", metavar="KERNEL", nargs="?" if optional else None, help=KERNEL_HELP
     )
     add_target(parser)
+    add_shape_and_settings(parser)
+
+
+def add_shape_and_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shape",
         type=parse_shape,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import warnings
@@ -115,6 +116,13 @@ def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, by
     return record, cubin
 
 
+def plan_of(source: Source) -> Record:
+    """The launch plan, which says what a kernel or a program accepts. It runs no gates."""
+    return dict(_lower(source, "derived", {})["plan"])
+
+
+# A kernel's watchdog build and its real one share a verdict.
+@functools.lru_cache(maxsize=4)
 def _run_gates(source: Source) -> Report:
     return check_ir(source.text, source.name, {}, None)
 

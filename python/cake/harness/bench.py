@@ -5,6 +5,7 @@ import importlib.metadata
 import random
 import statistics
 from dataclasses import dataclass, field
+from typing import Any
 
 from cake import runtime
 from cake.errors import DeviceError
@@ -65,17 +66,17 @@ def _versions(problem: Problem) -> dict[str, str]:
     return versions
 
 
-class _Bench:
-    """One problem in GPU memory, with its tuned baseline."""
+class Bench:
+    """One problem in GPU memory, with its tuned baseline unless it is to be timed `alone`."""
 
-    def __init__(self, instance: Instance, known_label: str | None) -> None:
+    def __init__(self, instance: Instance, known_label: str | None, alone: bool = False) -> None:
         self.timer = _timer()
         step(f"making inputs and running the oracle for {format_entries(instance.shape)}")
         self.problem = problem = Problem(instance, TorchArrays(instance.seed))
         self.setting = Setting(_versions(problem))
         self.baseline: Replay | None = None
         published = isinstance(problem.baseline, Rate) and problem.baseline.teraflops
-        if problem.baseline is not None and not published:
+        if problem.baseline is not None and not (published or alone):
             tuned = baseline.tune(problem, self.timer, known_label)
             self.baseline = tuned.replay
             self.setting = Setting(
@@ -96,10 +97,12 @@ class _Bench:
         assert rate.flops is not None
         return [time_us * flops / rate.flops for time_us in result.baseline_times_us]
 
-    def _time(self, replay: Replay) -> float:
+    def _time(self, replay: Replay, workspace: Any) -> float:
+        """No call finds anything that an earlier one left, so none can skip its work."""
         for buffer in self.problem.outputs:
-            if buffer.tensor.is_input:
-                buffer.reset()
+            buffer.content[:] = POISON if buffer.original is None else buffer.original
+        if workspace is not None:
+            workspace[:] = POISON
         return self.timer.time_us(replay)
 
     def measure(self, build: Build, rounds: int) -> Measurement:
@@ -119,13 +122,8 @@ class _Bench:
             for replay in (candidate, self.baseline)[:: 1 if number % 2 else -1]:
                 if replay is None:
                     continue
-                checked = replay is candidate and number == checked_round
-                if checked:
-                    for memory in (launch.workspace, *(b.content for b in problem.outputs)):
-                        if memory is not None:
-                            memory[:] = POISON
-                time_us = self._time(replay)
-                if checked:
+                time_us = self._time(replay, launch.workspace)
+                if replay is candidate and number == checked_round:
                     outputs = problem.snapshot()
                 if number >= 0:
                     times = result.times_us if replay is candidate else result.baseline_times_us
@@ -143,7 +141,7 @@ class _Bench:
         return result
 
 
-_current: _Bench | None = None
+_current: Bench | None = None
 
 
 def prepare(instance: Instance, known_label: str | None) -> Setting:
@@ -151,7 +149,7 @@ def prepare(instance: Instance, known_label: str | None) -> Setting:
     global _current
     if _current is None or _current.problem.instance != instance:
         _current = None
-        _current = _Bench(instance, known_label)
+        _current = Bench(instance, known_label)
     return _current.setting
 
 

@@ -30,6 +30,13 @@ def call_by_name(function: Function, lookup: Callable[[str], Any]) -> Any:
     return function(**{p.name: lookup(p.name) for p in parameters if p.default is p.empty})
 
 
+def taking(names: Sequence[str], function: Function) -> Function:
+    """Makes `call_by_name` pass `names` to a function of `**keywords`."""
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    return function
+
+
 @dataclass(frozen=True)
 class Tolerance:
     """Bounds each element's error by `relative * |reference| + absolute * RMS(reference)`.

@@ -118,7 +118,7 @@ def load_kernel(path: Path, name: str | None = None, target: str | None = None) 
     return kernel
 
 
-def _check_target(target: str) -> None:
+def check_target(target: str) -> None:
     """A target that not even an empty kernel can have is no fault of the user's kernel."""
     name = re.sub(r"[^\w.-]", "?", target)
     try:
@@ -129,7 +129,7 @@ def _check_target(target: str) -> None:
 
 def find_kernel(spec: str, target: str | None = None) -> Kernel:
     if target is not None:
-        _check_target(target)
+        check_target(target)
     file, _, name = spec.partition("::")
     if file.endswith((".py", ".mlir")):
         return load_kernel(Path(file), name or None, target)

@@ -1,5 +1,6 @@
 """Runs the user's Python files, and reports what goes wrong in them without a traceback."""
 
+import ast
 import contextlib
 import hashlib
 import sys
@@ -18,6 +19,24 @@ def read_text(path: Path) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text: bad byte at offset {error.start}") from None
+
+
+def read_imports(path: Path) -> dict[str, str]:
+    """The files beside `path` that it imports, directly or not, by name. It runs none of them."""
+    found: dict[str, str] = {}
+    pending = [read_text(path)]
+    while pending:
+        try:
+            nodes = list(ast.walk(ast.parse(pending.pop())))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        for name in (f"{module}.py" for module in modules):
+            if name not in (*found, path.name) and path.with_name(name).is_file():
+                found[name] = read_text(path.with_name(name))
+                pending.append(found[name])
+    return dict(sorted(found.items()))
 
 
 @contextlib.contextmanager

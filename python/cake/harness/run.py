@@ -62,7 +62,7 @@ def has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None
 
 
-def _simulate(source: Source, problem: Problem) -> Outcome:
+def simulate(source: Source, problem: Problem) -> Outcome:
     step("simulating")
     problem.reset()
     report = cake.simulate(source, *problem.arguments().values())
@@ -73,7 +73,7 @@ def _simulate(source: Source, problem: Problem) -> Outcome:
 
 def run_in_simulator(source: Source, instance: Instance) -> Outcome:
     step("running the oracle")
-    return _simulate(source, Problem(instance, NumpyArrays(instance.seed)))
+    return simulate(source, Problem(instance, NumpyArrays(instance.seed)))
 
 
 def _launch_from_host(compiled: Compiled, problem: Problem) -> None:
@@ -130,7 +130,7 @@ def validate(build: Build, problem: Problem) -> list[str]:
     return []
 
 
-def _is_large(instance: Instance) -> bool:
+def is_large(instance: Instance) -> bool:
     contract = load_contract(instance.contract_path)
     flops = call_by_name(contract.flops, instance.shape.__getitem__) if contract.flops else 0
     size = contract.compulsory_bytes(instance.shape, instance.types)
@@ -139,7 +139,7 @@ def _is_large(instance: Instance) -> bool:
 
 def run_on_gpu(build: Build, instance: Instance) -> Outcome:
     step("running the oracle")
-    arrays = TorchArrays if _is_large(instance) and has_torch() else NumpyArrays
+    arrays = TorchArrays if is_large(instance) and has_torch() else NumpyArrays
     return Outcome(validate(build, Problem(instance, arrays(instance.seed))))
 
 
@@ -149,7 +149,7 @@ def run_on_both(source: Source, build: Build, instance: Instance) -> Outcome:
     problem = Problem(instance, NumpyArrays(instance.seed))
     gpu_faults = validate(build, problem)
     on_gpu = problem.snapshot()
-    outcome = _simulate(source, problem)
+    outcome = simulate(source, problem)
     comparable = not (gpu_faults or outcome.at_fault or outcome.undecided)
     outcome.faults = gpu_faults + [f"in the simulator, {fault}" for fault in outcome.faults]
     if not comparable:

@@ -11,7 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
@@ -33,6 +33,10 @@ class KernelFailure(CakeError):
     exit_status = 1
 
 
+class ChildLost(DeviceError):
+    """The child died or fell silent, in a step that runs no kernel."""
+
+
 def progress(text: str) -> None:
     print(f"cake: {text}", file=sys.stderr, flush=True)
 
@@ -48,7 +52,8 @@ def step(text: str, *, runs_kernel: bool = False, show: bool = False) -> None:
 class Worker:
     """A child process that keeps its state between calls, and is replaced after a failure."""
 
-    def __init__(self, limit_s: float = 60) -> None:
+    def __init__(self, limit_s: float = 60, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables or {}
         self._limit_s = limit_s
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
 
@@ -68,6 +73,7 @@ class Worker:
                 [sys.executable, "-P", "-c", program, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
+                env={**os.environ, **self._variables},
                 pass_fds=[theirs.fileno()],
             )
         return process, Connection(ours.detach())
@@ -82,9 +88,13 @@ class Worker:
             process.kill()
             process.wait()
 
+    def interrupt(self) -> None:
+        """From another thread, makes the call in progress fail."""
+        if child := self._child:
+            child[0].kill()
+
     def _kill(self) -> None:
-        if self._child is not None:
-            self._child[0].kill()
+        self.interrupt()
         self.stop()
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
@@ -116,7 +126,7 @@ class Worker:
         self._kill()
         if runs_kernel:
             raise KernelFailure(str(value))
-        raise value if kind == "error" else DeviceError(value)
+        raise value if kind == "error" else ChildLost(value)
 
 
 def serve() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from cake.errors import CakeError, CompileError, UsageError
@@ -19,12 +19,21 @@ from cake.lang.values import Value, describe, emit, wrap
 
 DEFAULT_TARGET = "sm_90a"
 
+Space = Mapping[str, Iterable[Any]]
+
 
 class Definition:
-    """A kernel or a program. `parameters` holds the compile-time parameters and their defaults."""
+    """A kernel or a program. `parameters` holds the compile-time parameters and their defaults.
+
+    `space` holds the values worth trying for those of them that change only the schedule.
+    """
 
     def __init__(
-        self, function: Any, target: str | None, options: Mapping[str, Any] | None
+        self,
+        function: Any,
+        target: str | None,
+        options: Mapping[str, Any] | None,
+        space: Space | None = None,
     ) -> None:
         if not isinstance(function, types.FunctionType):
             raise UsageError(f"a kernel or a program must be a function, but got {function!r}")
@@ -32,6 +41,7 @@ class Definition:
         self.__doc__ = function.__doc__
         self.target = target
         self.parameters: Mapping[str, Any] = signature.parameter_defaults(function)
+        self.space = _read_space({} if space is None else space, self.parameters)
         self.is_program = options is None
         self._python = function
         self._options = options or {}
@@ -214,6 +224,24 @@ class Definition:
         emit("cake.launch", *operands, attributes=f"kernel = @{symbol}")
 
 
+def _read_space(space: Space, parameters: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+    if not isinstance(space, Mapping):
+        raise UsageError(f"`space` needs values for each parameter's name, but got {space!r}")
+    result = {}
+    for name, values in space.items():
+        if name not in parameters:
+            known = ", ".join(parameters) or "none"
+            raise UsageError(f"`space` names `{name}`, but the compile-time parameters are {known}")
+        listed = isinstance(values, Iterable) and not isinstance(values, str)
+        choices = result[name] = tuple(values) if listed else ()
+        if not choices or not all(isinstance(choice, int | float | str) for choice in choices):
+            raise UsageError(
+                f"`space` needs a list of numbers, flags or strings for `{name}`, "
+                f"but got {values!r}"
+            )
+    return result
+
+
 def _operand(value: Any, argument: signature.Argument) -> Any:
     if argument.type in DTYPES_BY_IR:
         return arithmetic.scalar(value, DTYPES_BY_IR[argument.type], f"`{argument.name}`")
@@ -242,20 +270,28 @@ def kernel(
     cluster: Any = None,
     occupancy: Any = None,
     grid: Any = None,
+    space: Space | None = None,
 ) -> Any:
     """Makes a function a kernel.
 
     Each option is a constant, or a function whose arguments name compile-time parameters. That of
-    `grid` may also name sizes, `sms` and `resident`.
+    `grid` may also name sizes, `sms` and `resident`. `space` lists the values that `cake evolve`
+    may give to compile-time parameters.
     """
     options = {"warps": warps, "cluster": cluster, "occupancy": occupancy, "grid": grid}
     if function is None:
-        return lambda decorated: Definition(decorated, target, options)
-    return Definition(function, target, options)
+        return lambda decorated: Definition(decorated, target, options, space)
+    return Definition(function, target, options, space)
 
 
-def program(function: Callable[..., Any] | None = None, /, *, target: str | None = None) -> Any:
+def program(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    target: str | None = None,
+    space: Space | None = None,
+) -> Any:
     """Makes a function host code that launches kernels. A `target` replaces the kernels' own."""
     if function is None:
-        return lambda decorated: Definition(decorated, target, None)
-    return Definition(function, target, None)
+        return lambda decorated: Definition(decorated, target, None, space)
+    return Definition(function, target, None, space)

@@ -1,0 +1,5 @@
+cake_add_library(CakeTactics MLIR
+  OverlapProducts.cpp
+  PipelineDepth.cpp
+  TakeTurns.cpp
+  LINK CakeDialect)

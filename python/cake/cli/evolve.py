@@ -1,0 +1,208 @@
+"""Improve a kernel for one shape: propose, gate, rank, validate, time and confirm.
+
+The run is kept in --out, and the same command resumes it. Without a GPU, candidates are validated
+in the simulator and ranked by the cost model.
+"""
+
+import argparse
+import contextlib
+import importlib
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from cake.cli import options
+from cake.cli.options import Status, parse_count, parse_positive, print_json
+from cake.errors import UsageError
+from cake.evolve import Budget, History, RunFolder, evolve
+from cake.evolve.proposers import PROPOSERS
+from cake.harness import corpus
+from cake.harness.contract import format_entries
+from cake.harness.worker import progress
+from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback
+from cake.judge.ray_pool import RayPool
+
+# The judge's options for each arm of a matched experiment.
+ARMS: dict[str, dict[str, Any]] = {
+    "cake": {},
+    "bare": {"findings": False},
+    "cuda": {"languages": ("cuda",)},
+}
+_DEFAULTS = {"arm": "cake", "proposer": "search", "search_seed": 0}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "workload",
+        metavar="WORKLOAD",
+        help="a corpus name, a contract's .py file, or a FlashInfer-Bench definition's .json file",
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the run's folder")
+    options.add_target(parser)
+    options.add_shape_and_settings(parser)
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument(
+        "--start",
+        metavar="FILE[::NAME]",
+        help="the first candidate (default: the kernel beside the contract)",
+    )
+    start.add_argument("--from-scratch", action="store_true", help="have no first candidate")
+    parser.add_argument("--proposer", choices=PROPOSERS, help="(default: search)")
+    parser.add_argument("--arm", choices=ARMS, help="bare withholds findings and estimates")
+    parser.add_argument("--seed", dest="search_seed", type=parse_count, help="of the proposer (0)")
+    options.add_json(parser)
+
+    budgets = parser.add_argument_group("budgets, over all sittings of a run")
+    for name in ("input-tokens", "output-tokens", "seconds", "gpu-runs", "candidates"):
+        budgets.add_argument(f"--{name}", type=parse_count, metavar="N")
+    budgets.add_argument(
+        "--patience",
+        type=parse_count,
+        metavar="N",
+        help="stop after N measurements in a row that gain under 1%% (default: 20; 0: never)",
+    )
+
+    where = parser.add_argument_group("evaluation")
+    where.add_argument("--on", choices=("gpu", "sim"), help="(default: a GPU, if one fits)")
+    where.add_argument("--ray", metavar="ADDRESS", help="use this Ray cluster, or `auto`")
+    where.add_argument("--jobs", type=parse_positive, metavar="N", help="cores to use (all)")
+    where.add_argument("--rounds", type=parse_positive, default=30, help="timed calls (30)")
+    where.add_argument(
+        "--timeout",
+        type=parse_positive,
+        default=20,
+        metavar="SECONDS",
+        help="how long a kernel may keep the GPU before it counts as hung (20)",
+    )
+    where.add_argument(
+        "--no-baseline", dest="baseline", action="store_false", help="time the candidates alone"
+    )
+    for module in PROPOSERS.values():
+        importlib.import_module(module).configure(parser)
+
+
+def _start(args: argparse.Namespace, task: Task) -> Candidate | None:
+    if args.from_scratch:
+        return None
+    arguments = {argument.name for argument in task.contract.arguments}
+    settings = {k: v for k, v in args.settings.items() if k not in (*task.types, *arguments)}
+    if args.start:
+        file, _, name = args.start.partition("::")
+        return Candidate.from_file(Path(file), name or None, settings=settings)
+    workload = corpus.Workload(task.name, task.folder or Path())
+    if not workload.kernel_paths or args.arm == "cuda":
+        return None
+    return Candidate.from_file(workload.kernel_path(task.target), settings=settings)
+
+
+def _check_same(args: argparse.Namespace, history: History) -> None:
+    """A run is resumed from its own copy of the contract, so the workload's file need not exist."""
+    task, name = history.task, Path(args.workload).name
+    named = name.removesuffix(corpus.CONTRACT_SUFFIX).removesuffix(".py")
+    asked = {"workload": None if name.endswith(".json") else named, "target": args.target}
+    asked |= {**args.shape, **{key: getattr(args, key) for key in _DEFAULTS if key != "proposer"}}
+    kept = {"workload": task.name, "target": task.target, **task.shape, **history.settings}
+    for key, value in asked.items():
+        if value is not None and value != kept.get(key, value if key not in args.shape else None):
+            raise UsageError(
+                f"{args.out} holds a run whose {key.replace('_', ' ')} is {kept.get(key)}, "
+                f"not {value}; choose another folder"
+            )
+
+
+def _open(
+    args: argparse.Namespace, stack: contextlib.ExitStack
+) -> tuple[RunFolder, Candidate | None]:
+    resumed = RunFolder.exists(args.out)
+    if resumed:
+        folder = stack.enter_context(RunFolder.open(args.out))
+        _check_same(args, folder.history)
+    for key, default in (_DEFAULTS | dict(folder.history.settings if resumed else {})).items():
+        if key in _DEFAULTS and getattr(args, key) is None:
+            setattr(args, key, default)
+    if resumed:
+        history = folder.history
+        progress(f"resuming {args.out}, which has {len(history.by_id)} candidates")
+        if history.evaluations:
+            started = history.settings.get("has_start", True)
+            return folder, history.evaluations[0].candidate if started else None
+    task = Task.of(args.workload, args.shape, args.target, args.settings)
+    start = _start(args, task)
+    if start is None and args.proposer == "search":
+        raise UsageError("the default proposer needs a kernel to start from; use --start FILE")
+    if not resumed:
+        settings = {key: getattr(args, key) for key in _DEFAULTS} | {"has_start": start is not None}
+        folder = stack.enter_context(RunFolder.create(args.out, task, settings))
+    return folder, start
+
+
+def _budget(args: argparse.Namespace, history: History) -> Budget:
+    """A limit that is not given again stays as it was."""
+    earlier = [event["budget"] for event in history.named("started")]
+    given = {f.name: value for f in fields(Budget) if (value := getattr(args, f.name)) is not None}
+    default = Budget(patience=None) if args.exhaustive else Budget(**earlier[-1] if earlier else {})
+    return replace(default, **given)
+
+
+def _pool(args: argparse.Namespace, target: str) -> Pool:
+    gpu = None if args.on is None else args.on == "gpu"
+    if args.ray:
+        return RayPool(args.ray, target, gpu, args.jobs, args.timeout)
+    return LocalPool(target, gpu, args.jobs, args.timeout)
+
+
+def _show(e: Evaluation) -> None:
+    if e.refused or e.passed("validate"):
+        cause = next((f" [{f.rule}]" for f in e.findings if f.severity == "error"), "")
+        progress(f"{' '.join([e.id, e.candidate.label]).strip()}: {feedback.headline(e)}{cause}")
+
+
+def _print(summary: dict[str, Any], history: History, out: Path) -> None:
+    spent = summary["spent"]
+    print(f"{history.task.name} {format_entries(history.task.shape)}: {summary['ranking']}")
+    print(f"stopped: {summary['stopped']}")
+    print(
+        f"spent: {spent['candidates']} candidates, {spent['gpu_runs']} GPU runs, "
+        f"{spent['seconds']:.0f} s, {spent['input_tokens']} input and "
+        f"{spent['output_tokens']} output tokens"
+    )
+    if (winner := history.winner) is None:
+        print("no candidate was validated")
+        for e in history.evaluations[:1]:
+            print(feedback.render(e, findings=True))
+    else:
+        fresh = (
+            "confirmed by a fresh measurement" if summary["best"]["confirmed"] else "unconfirmed"
+        )
+        estimate = f"{winner.estimate_us:.1f} us by the cost model" if winner.estimate_us else ""
+        result = f"{feedback.headline(winner)}; {fresh}" if winner.time_us else estimate
+        print(f"best: {winner.id} {winner.candidate.label}".strip() + f": {result}" * bool(result))
+    print("wrote", *sorted(out.glob("best.*")), out / "report.html")
+
+
+def main(args: argparse.Namespace) -> Status:
+    with contextlib.ExitStack() as stack:
+        folder, start = _open(args, stack)
+        history = folder.history
+        proposer = importlib.import_module(PROPOSERS[args.proposer]).make(args)
+        pool = _pool(args, history.task.target)
+        judge = stack.enter_context(
+            Judge(
+                history.task,
+                rounds=args.rounds,
+                baseline=args.baseline,
+                pool=pool,
+                **ARMS[args.arm],
+            )
+        )
+        progress(f"a candidate's own code runs under {judge.confinement}")
+        if judge.device is None:
+            progress(
+                f"no GPU ({pool.absence}): validating in the simulator, ranking by the cost model"
+            )
+        summary = evolve(folder, judge, proposer, _budget(args, history), start, _show)
+    if args.json:
+        print_json(summary)
+    else:
+        _print(summary, history, args.out)
+    return Status.OK if summary["best"] else Status.FAULT

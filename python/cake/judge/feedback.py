@@ -1,0 +1,88 @@
+"""What a candidate's author is told."""
+
+from typing import Any
+
+from cake.findings import Finding, Location
+from cake.judge.candidate import JUDGED, Evaluation
+
+_MOST_FINDINGS = 8
+_MOST_LINES = 4
+_ALWAYS = ("id", "stage", "refused", "faults", "remarks", "fixed", "cases", "same_as", "device")
+_TIMES = ("time_us", "baseline_us", "speedup", "ci95", "resources")
+
+
+def _findings(e: Evaluation, findings: bool) -> list[Finding]:
+    """An author is always told why the text is not a program."""
+    shown = e.findings if findings or (e.refused and e.stage == "translate") else []
+    return sorted(shown, key=lambda finding: ("error", "warning", "hint").index(finding.severity))
+
+
+def visible(e: Evaluation, findings: bool) -> dict[str, Any]:
+    """Without `findings`, nothing from the gates, the cost model or the profiler."""
+    data = e.to_json()
+    names = (*_ALWAYS, *_TIMES, *(("verdict", "estimate", "profile") if findings else ()))
+    shown = [finding.to_json() for finding in _findings(e, findings)]
+    return {name: data[name] for name in names} | {"findings": shown}
+
+
+def render_finding(e: Evaluation, finding: Finding) -> str:
+    """A location may name any file, so it quotes only the candidate's own text."""
+    texts = {JUDGED: e.ir, **e.candidate.texts}
+
+    def quote(place: Location) -> list[str]:
+        lines = texts.get(place.file, "").split("\n")
+        known = isinstance(place.line, int) and 1 <= place.line <= len(lines)
+        line = lines[place.line - 1].strip()[:200] if known else ""
+        return [f"    {place.line} | {line}"] if line else []
+
+    places = dict.fromkeys([finding.location, *(note.location for note in finding.notes)])
+    return "\n".join([finding.render(source=False), *(q for p in places for q in quote(p))])
+
+
+def _profile(profile: dict[str, Any]) -> list[str]:
+    lines = []
+    for role in (role for launch in profile["launches"] for role in launch["roles"]):
+        lines.append(
+            f"profile: `{role['role']}` works {role['busy_us']:.1f} us "
+            f"and waits {role['stalled_us']:.1f} us"
+        )
+        for row in sorted(role["rows"], key=lambda row: -row["time_us"])[:_MOST_LINES]:
+            what = f"{row['kind']} {row['name'] or ''}".strip()
+            lines.append(f"    {row['file']}:{row['line']}: {what}, {row['time_us']:.1f} us")
+    return lines
+
+
+def headline(e: Evaluation) -> str:
+    if e.refused:
+        return f"refused at the stage `{e.stage}`"
+    if e.time_us is not None:
+        ratio = (
+            f", {e.speedup:.3f}x the baseline's speed ({e.baseline_us:.1f} us)" if e.speedup else ""
+        )
+        return f"correct; {e.time_us:.1f} us on the {e.device}{ratio}"
+    if e.candidate.language == "cuda":
+        return f"passed the stage `{e.stage}`; not timed" + "; never run" * (not e.cases)
+    where = " in the simulator" * (e.stage == "validate" and "gpu" not in e.cases)
+    return f"passed the stage `{e.stage}`{where}; not timed"
+
+
+def render(e: Evaluation, findings: bool) -> str:
+    lines = [f"{e.id}: " * bool(e.id) + headline(e), *e.faults]
+    if e.same_as:
+        lines.append(f"its code is that of {e.same_as}")
+    shown = _findings(e, findings)
+    lines += [render_finding(e, finding) for finding in shown[:_MOST_FINDINGS]]
+    if len(shown) > _MOST_FINDINGS:
+        lines.append(f"and {len(shown) - _MOST_FINDINGS} more findings")
+    for name, used in e.resources.items():
+        lines.append(
+            f"`{name}`: {used['registers']} registers, {used['spill_store_bytes']} bytes spilled, "
+            f"{used['shared_bytes']} bytes of shared memory"
+        )
+    if findings and e.verdict == "undecided":
+        lines.append("the gates are undecided, so only the cases that ran vouch for it")
+    if findings and e.estimate and e.estimate_us is not None:
+        lines.append(f"cost model: {e.estimate_us:.1f} us, limited by {e.estimate['bottleneck']}")
+    if findings and e.profile:
+        lines += _profile(e.profile)
+    return "\n".join([*lines, *e.remarks])
