@@ -2,8 +2,7 @@
 
 Scores and output are summed in tensor memory. A thread of the softmax has one query's whole row of
 scores, and stores its weights back as operand A of the second product. The issuing warp stays one
-tile of scores ahead. The output is rescaled at every step, as the checker cannot follow accesses to
-tensor memory that depend on the scores.
+tile of scores ahead. A warp rescales its rows of the output only when a maximum has grown by much.
 """
 
 from packed import PackedWork
@@ -110,7 +109,7 @@ def attention_fwd(
     with role("softmax", warps=4):
         for head, first, q_end, k_start, k_end, count in work.over(tiles.follow()):
             visible = k_end - k_start - (q_end - 1 - first if causal else 0)
-            softmax = OnlineSoftmax(TILE, scale, "tmem")
+            softmax = OnlineSoftmax(TILE, scale, "tmem", slack=8)
             for step in range(count):
                 slot = scores.wait()
                 tile = tmem_load(s_tiles[slot]).wait()
@@ -121,7 +120,7 @@ def attention_fwd(
 
                 slot = weights.acquire()
                 tmem_store(p_tile, tile)
-                if step > 0:
+                if step > 0 and softmax.corrects(correction):
                     for left in unroll(0, D, WIDTH):
                         part = out.columns(left, WIDTH)
                         tmem_store(part, tmem_load(part).wait() * correction)

@@ -1,8 +1,8 @@
 """c = a b^T on Blackwell. Simulated and assembled, but not yet run on hardware.
 
-One warp feeds a ring of tiles with TMA, and one issues the products into tensor memory, which holds
-two accumulators. A warpgroup writes one out while the other is summed. The CTAs of a cluster work
-on the same columns, so each fetches a share of `b` and multicasts it.
+A pair of CTAs shares each product of 256 rows. Each loads its own rows of `a` and half of the tile
+of `b`, and one warp of the even CTA multiplies for both. The grid has a pair for each tile, and
+those that start first take over the others through cluster launch control.
 """
 
 from blackwell import TILE_M, Epilogue
@@ -11,72 +11,70 @@ import cake
 from cake.lang import (
     In,
     Out,
+    StolenTiles,
     bf16,
     cdiv,
-    f32,
+    cluster_rank,
     grid,
-    minimum,
     party,
     persistent_tiles,
     pipeline,
-    resident_ctas,
     role,
     size,
     smem,
     tma_load,
-    tmem,
     tmem_mma,
 )
 
-TILE_K = 64
+TILE_K, PAIR = 64, 2
 
 
-@cake.kernel(target="sm_100a", cluster=lambda cluster: cluster)
+@cake.kernel(target="sm_100a", cluster=PAIR)
 def gemm_bf16(
     a: In[bf16, "M", "K"],
     b: In[bf16, "N", "K"],
     c: Out[bf16, "M", "N"],
     *,
     tile_n: int = 256,
-    stages: int = 4,
-    cluster: int = 2,
+    stages: int = 6,
     group: int = 16,
 ):
     M = size("M", max=2**20)
     N = size("N", max=2**20, multiple_of=8)
     K = size("K", multiple_of=8)
-    grid(minimum(resident_ctas(), cdiv(M, TILE_M * cluster) * cluster * cdiv(N, tile_n)))
+    grid(PAIR * cdiv(M, PAIR * TILE_M) * cdiv(N, tile_n))
 
+    half = tile_n // PAIR
     a_tiles = smem(bf16, TILE_M, TILE_K, swizzle=128, stages=stages)
-    b_tiles = smem(bf16, tile_n, TILE_K, swizzle=128, stages=stages)
-    sums = tmem(f32, TILE_M, tile_n, stages=2)
-    ring = pipeline(stages, producer="load", consumer=party("mma", by="mma", source="cluster"))
-    results = pipeline(2, producer=party("mma", by="mma"), consumer="store")
-    epilogue = Epilogue(c)
+    b_tiles = smem(bf16, half, TILE_K, swizzle=128, stages=stages)
+    ring = pipeline(stages, producer="load", consumer=party("mma", by="mma"))
+    epilogue = Epilogue(c, tile_n, pair=True)
+    tiles = StolenTiles(dealer="load", followers=["mma", "store"], cluster=PAIR)
+    rank = cluster_rank()
 
-    def tiles():
-        return persistent_tiles((M, N), (TILE_M, tile_n), group=group, cluster=cluster)
+    def origins(numbers):
+        tile = TILE_M, tile_n
+        return persistent_tiles((M, N), tile, group=group, cluster=PAIR, numbers=numbers)
 
     with role("load", warps=1):
-        for m, n in tiles():
+        for m, n in origins(tiles.deal()):
             for k in range(0, K, TILE_K):
                 slot = ring.acquire()
-                tma_load(a_tiles[slot], a, at=(m, k), signal=slot)
-                tma_load(b_tiles[slot], b, at=(n, k), signal=slot, multicast="cluster")
-                slot.commit()
+                tma_load(a_tiles[slot], a, at=(m, k), signal=slot, pair=True)
+                tma_load(b_tiles[slot], b, at=(n + half * rank, k), signal=slot, pair=True)
+                if rank == 0:
+                    slot.commit()
         ring.drain()
 
     with role("mma", warps=1):
-        for _ in tiles():
-            result = results.acquire()
-            for k in range(0, K, TILE_K):
-                slot = ring.wait()
-                tmem_mma(a_tiles[slot], b_tiles[slot].T, into=sums[result], accumulate=k > 0)
-                slot.release()
-            result.commit()
+        for _ in tiles.follow():
+            if rank == 0:
+                result = epilogue.results.acquire()
+                sums = epilogue.sums[result]
+                for k in range(0, K, TILE_K):
+                    slot = ring.wait()
+                    tmem_mma(a_tiles[slot], b_tiles[slot].T, into=sums, accumulate=k > 0)
+                    slot.release()
+                result.commit()
 
-    with role("store", warps=4):
-        for m, n in tiles():
-            result = results.wait()
-            epilogue.write(sums[result], result, m, n)
-        epilogue.finish()
+    epilogue.write(origins(tiles.follow()))

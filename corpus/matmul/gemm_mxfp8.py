@@ -1,7 +1,7 @@
 """c = a b^T in MXFP8, on Blackwell. Simulated and assembled, but not yet run on hardware.
 
-The schedule is that of `gemm_bf16_sm_100a.py`. Each stage also brings the scales of its 128 depths,
-which the issuing thread copies to tensor memory, in order with its products.
+One warp feeds a ring of tiles with TMA, and one issues the products. Each stage also brings the
+scales of its 128 depths, which that warp copies to tensor memory, in order with its products.
 """
 
 from blackwell import TILE_M, Epilogue
@@ -13,7 +13,6 @@ from cake.lang import (
     bf16,
     cdiv,
     f8e4m3,
-    f32,
     grid,
     i8,
     minimum,
@@ -56,11 +55,9 @@ def gemm_mxfp8(
     a_tiles = smem(f8e4m3, TILE_M, TILE_K, swizzle=128, stages=stages)
     b_tiles = smem(f8e4m3, TILE_N, TILE_K, swizzle=128, stages=stages)
     scale_tiles = smem(i8, 64, 16, stages=stages)
-    sums = tmem(f32, TILE_M, TILE_N, stages=2)
+    epilogue = Epilogue(c, TILE_N)
     scales = tmem(i8, 128, 32, stages=stages)
     ring = pipeline(stages, producer="load", consumer=party("mma", by="mma"))
-    results = pipeline(2, producer=party("mma", by="mma"), consumer="store")
-    epilogue = Epilogue(c)
 
     def tiles():
         return persistent_tiles((M, N), (TILE_M, TILE_N), group=group)
@@ -78,22 +75,18 @@ def gemm_mxfp8(
 
     with role("mma", warps=1):
         for _ in tiles():
-            result = results.acquire()
+            result = epilogue.results.acquire()
             for k in range(0, K, TILE_K):
                 slot = ring.wait()
                 tmem_copy(scales[slot], scale_tiles[slot])
                 tmem_mma(
                     a_tiles[slot],
                     b_tiles[slot].T,
-                    into=sums[result],
+                    into=epilogue.sums[result],
                     accumulate=k > 0,
                     scales=(scales[slot].columns(0, 16), scales[slot].columns(16, 16)),
                 )
                 slot.release()
             result.commit()
 
-    with role("store", warps=4):
-        for m, n in tiles():
-            result = results.wait()
-            epilogue.write(sums[result], result, m, n)
-        epilogue.finish()
+    epilogue.write(tiles())

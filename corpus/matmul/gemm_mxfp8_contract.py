@@ -5,7 +5,7 @@ A scale is a byte that holds its exponent plus 127, and is never 255. Scales are
 [r // 128, j // 4, r % 32, r % 128 // 32 * 4 + j % 4].
 """
 
-from cake.harness import Case, Contract, Input, Output, Tolerance
+from cake.harness import Baseline, Case, Contract, Input, Output, Tolerance
 
 
 def scaled(values, tiles, xp):
@@ -18,6 +18,14 @@ def scaled(values, tiles, xp):
 
 def oracle(a, b, a_scales, b_scales, xp):
     return scaled(a, a_scales, xp) @ scaled(b, b_scales, xp).T
+
+
+def cublas(a, b, a_scales, b_scales, c):
+    """cuBLAS keeps its scales in the same tiles."""
+    import torch
+
+    scales = [tiles.view(torch.float8_e8m0fnu).flatten() for tiles in (a_scales, b_scales)]
+    return lambda: torch._scaled_mm(a, b.T, *scales, out_dtype=c.dtype, out=c)
 
 
 def exponents(least, most):
@@ -52,6 +60,7 @@ contract = Contract(
             {"a_scales": exponents(60, 70), "b_scales": exponents(-70, -60)},
         ),
     ],
+    baseline=Baseline("cuBLAS", cublas, packages=["nvidia-cublas"]),
     flops=lambda M, N, K: 2 * M * N * K,
     flop_bits=8,
     target="sm_100a",

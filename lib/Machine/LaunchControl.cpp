@@ -16,10 +16,12 @@ using namespace cake::machine;
 using Response = std::array<uint32_t, 4>;
 
 std::optional<uint64_t> Run::cancelCluster() {
-  // The check use leaves one cluster to start, since it may race with others.
+  // On a device with room for it, the check use leaves one cluster to start,
+  // since it may race with the others.
+  bool leavesOne = !simulate && options.multiprocessors > 1;
   if (wholeGrid)
-    return simulate || started + 1 < totalClusters ? takeCluster()
-                                                   : std::nullopt;
+    return leavesOne && started + 1 >= totalClusters ? std::nullopt
+                                                     : takeCluster();
   uint64_t all =
       uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2] / clusterCtas;
   while (passedOver < all)

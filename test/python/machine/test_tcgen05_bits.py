@@ -1,6 +1,7 @@
 """Pins the encodings of `tcgen05`, on derived kernels whose bits are written by hand.
 
-Sections are those of 9.7.16, "TensorCore 5th Generation Family Instructions", in the PTX ISA.
+Sections are those of 9.7.16, "TensorCore 5th Generation Family Instructions", in the PTX ISA 9.1.
+It gives the layouts in tensor memory only as figures, so their tests follow CUTLASS 4.7.
 
 9.7.16.4.1, "Shared memory descriptor":
 address / 16 in bits 0-13, leading offset / 16 in 16-29, stride / 16 in
@@ -163,19 +164,28 @@ def test_swizzled_k_major_operands(span, bits):
     np.testing.assert_array_equal(multiply(images, 0x0810_0490, bits, bits), expected)
 
 
-def test_mn_major_operands():
-    """In "Canonical Layouts", the leading offset steps along MN, and the stride along K."""
+@pytest.mark.parametrize(
+    ("span", "bits"),
+    [(128, 0x4000_4080_0040_0000), (64, 0x8000_4080_0020_0000), (32, 0xC000_4080_0010_0000)],
+)
+def test_mn_major_operands(span, bits):
+    """9.7.16.3.3: the leading offset steps along MN, and the stride along K."""
     a, b, images, expected = factors(BF16, BF16)
+
+    def locate(k, m):
+        return m % span + m // span * 8 * span + k % 8 * span + k // 8 * 2048
+
     for start, matrix in ((0, a), (B_AT, b)):
-        place(
-            images[0], start, matrix.T.copy(), lambda k, m: m // 128 * 2048 + k * 128 + m % 128, 128
-        )
-    bits = 0x4000_4040_0080_0000
+        place(images[0], start, matrix.T.copy(), locate, span)
     np.testing.assert_array_equal(multiply(images, 0x0811_8490, bits, bits), expected)
 
 
 def test_a_in_tensor_memory():
-    """A lane holds a row, with two elements in each column and the first in the low half."""
+    """9.7.16.10.2 and 9.7.16.2.3.1.1; CUTLASS's `tmem_frg` and `SM100_TMEM_STORE_32dp32b`.
+
+    A lane holds a row, with two elements in each column and the first in the low half. Thread t of
+    a warp stores to lane t of its quarter, and register j to column j.
+    """
     a, _, images, expected = factors(BF16, BF16)
     place(images[0], 0, a, lambda row, k: row * 32 + k)
     setup = """
@@ -194,25 +204,44 @@ def test_a_in_tensor_memory():
 
 
 def test_a_pair():
-    """In "Data Path Layout Organization", each CTA gets 128 rows and all the columns."""
+    """9.7.16.10.5.1, layout A; CUTLASS's `tmem_frg` and `SM100_MMA_F16BF16_2x1SM_SS`.
+
+    The even CTA has the first half of A's rows and of B's. Each gets 128 rows of all the columns.
+    """
     _, _, images, expected = factors(BF16, BF16, ctas=2)
     np.testing.assert_array_equal(multiply(images, 0x1010_0490), expected)
 
 
-@pytest.mark.parametrize(("form", "bytes_"), [(0x0890_0000, (0, 0)), (0x6890_0010, (3, 1))])
-def test_block_scales(form, bytes_):
-    """In "Block Scaling", row r has lane r % 32 and column r / 32, with one byte for each id."""
-    _, _, images, expected = factors(E4M3, E4M3)
-    scales = np.random.default_rng(0).integers(124, 131, (2, 128, 4), dtype=np.uint8)
-    for n, part in enumerate(scales):
-        place(images[0], SCALES_AT + 512 * n, part, lambda r, k: r % 32 * 16 + r // 32 * 4 + k)
+@pytest.mark.parametrize(
+    ("ctas", "form", "bytes_"),
+    [(1, 0x0890_0000, (0, 0)), (1, 0x6890_0010, (3, 1)), (2, 0x3090_0020, (1, 2))],
+)
+def test_block_scales(ctas, form, bytes_):
+    """9.7.16.10.7.2.1 and 9.7.16.10.7.3.1; CUTLASS's `tmem_sf_frg` and `SM100_UTCCP_4x32dp128bit`.
+
+    Row r has lane r % 32 of each quarter and column r / 32, with one byte for each id. Each CTA of
+    a pair has the scales of its own rows of A, and of all of B.
+    """
+    _, _, images, expected = factors(E4M3, E4M3, ctas)
+    *of_a, of_b = np.random.default_rng(0).integers(124, 131, (ctas + 1, 128, 4), dtype=np.uint8)
+    for image, own in zip(images, of_a, strict=True):
+        for n, part in enumerate((own, of_b)):
+            place(image, SCALES_AT + 512 * n, part, lambda r, k: r % 32 * 16 + r // 32 * 4 + k)
     copies = """
       %of_a = arith.constant 0x0000400800000600 : i64
       %of_b = arith.constant 0x0000400800000620 : i64
-      cake_hw.tcgen05_copy %c64, %of_a in %c0
-      cake_hw.tcgen05_copy %c68, %of_b in %c0"""
-    powers = np.exp2(scales.astype(np.float32) - 127)
+      cake_hw.tcgen05_copy %c64, %of_a in %c0 {GROUP}
+      cake_hw.tcgen05_copy %c68, %of_b in %c0 {GROUP}"""
+    exponents = np.concatenate(of_a)[:, bytes_[0], None] - 254.0 + of_b[:N, bytes_[1]]
     np.testing.assert_array_equal(
         multiply(images, form, flags=("f8",), copies=copies, scales="scales %c64, %c68"),
-        expected * powers[0, :, bytes_[0], None] * powers[1, :N, bytes_[1]],
+        expected * np.exp2(exponents),
     )
+
+
+def test_a_pair_allocates_only_once_both_have_started(monkeypatch):
+    """9.7.16.7.1: the issuing warp must make sure that the peer CTA is launched."""
+    hasty = KERNEL.replace("cake_hw.cluster_arrive\n  cake_hw.cluster_wait", "")
+    monkeypatch.setitem(globals(), "KERNEL", hasty)
+    with pytest.raises(AssertionError, match="before both of its CTAs have started"):
+        multiply(factors(BF16, BF16, ctas=2)[2], 0x1010_0490)

@@ -179,7 +179,7 @@ def test_only_some_tiles_can_be_transposed(body, words):
 
 @pytest.mark.parametrize("dtype", [i8, f16, f32])
 def test_operand_registers_are_those_of_the_isa(run_on, numbers, dtype):
-    """PTX ISA, "Matrix fragments for mma.m16n8k8", "m16n8k16" and "m16n8k32"."""
+    """PTX ISA 9.1: 9.7.14.5.7 (m16n8k8), 9.7.14.5.8 (m16n8k16) and 9.7.14.5.10 (m16n8k32)."""
     run = 4 // dtype.bytes
 
     @cake.kernel(warps=1)
@@ -195,6 +195,27 @@ def test_operand_registers_are_those_of_the_isa(run_on, numbers, dtype):
     group, column = lane // 4, lane % 4 * run + i % run
     np.testing.assert_array_equal(a, x[group + i // run % 2 * 8, column + i // (2 * run) * 4 * run])
     np.testing.assert_array_equal(b, x[group, (column + i // run * 4 * run)[:, :8]])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_ldmatrix_and_sums_have_the_registers_of_the_isa(run_on, numbers, transposed):
+    """PTX ISA 9.1: 9.7.14.5.15 (`ldmatrix`), and the accumulator of 9.7.14.5.8."""
+
+    @cake.kernel(warps=1)
+    def kernel(x: In[f16, 16, 16], loaded: Out[f16, 32, 8], sums: Out[f32, 32, 8]):
+        (view,) = fetch(x)
+        a = c.ldmatrix(view.T if transposed else view, "mma_a")
+        for out, held in (loaded, a), (sums, c.mma(a, c.ldmatrix(view, "mma_b"))):
+            for i, element in enumerate(held.unpack()):
+                out[c.lane_id(), i] = element
+
+    x, loaded, sums = numbers(f16, 16, 16), numbers(f16, 32, 8), numbers(f32, 32, 8)
+    run_on(kernel, x, loaded, sums)
+    lane, i = np.ogrid[:32, :8]
+    place = lane // 4 + i // 2 % 2 * 8, lane % 4 * 2 + i % 2 + i // 4 * 8
+    a = (x.T if transposed else x).astype(np.float32)
+    np.testing.assert_array_equal(loaded, a[place])
+    np.testing.assert_array_equal(sums, (a @ x)[place])
 
 
 @pytest.mark.parametrize(

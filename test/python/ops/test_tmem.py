@@ -151,28 +151,54 @@ def test_a_pair_shares_one_product(numbers, source):
     assert (d == wide(a) @ wide(b).T).all()
 
 
-def constants(kernel, bits):
-    found = re.findall(rf"arith\.constant (-?\d+) : i{bits}", cake.emit(kernel, "derived"))
-    return {int(value) % 2**bits for value in found}
+@cake.kernel(target="sm_100a", warps=4, cluster=(2, 2))
+def pairs(a: In[bf16, 512, 64], b: In[bf16, 64, 64], d: Out[f32, 512, 64], *, pair=True):
+    """Two pairs multiply by the same `b`, which CTAs of equal parity fetch together."""
+    sums = c.tmem(f32, 128, 64, pair=True)
+    left, right = (c.smem(bf16, rows, 64, swizzle=128) for rows in (128, 32))
+    full = c.mbarrier(c.party("cta", by="elected"))
+    done = c.mbarrier(c.party("cta", by="mma"))
+    rank = c.cluster_rank()
+    c.tma_load(left, a, at=(128 * rank, 0), signal=full, pair=pair, cache="evict_first")
+    c.tma_load(right, b, at=(rank % 2 * 32, 0), signal=full, pair=True, multicast="y")
+    if rank % 2 == 0:
+        full.arrive()
+        full.wait()
+        c.tmem_mma(left, right.T, into=sums, accumulate=False)
+        done.arrive()
+    done.wait()
+    c.store_fragment(d, c.tmem_load(sums).wait(), at=(128 * rank, 0))
 
 
-def test_descriptors_have_the_bits_of_the_isa():
-    """The PTX ISA on tcgen05: "Shared memory descriptor", "Instruction descriptor"."""
+def test_the_copies_of_a_pair_signal_its_even_cta(numbers):
+    a, b, d = numbers(bf16, 512, 64, limit=4), numbers(bf16, 64, 64), numbers(f32, 512, 64)
+    run(pairs, a, b, d)
+    assert (d == wide(a) @ wide(b).T).all()
+    assert "shared-race" in [finding.rule for finding in cake.check(pairs, pair=False).errors]
 
+
+def test_a_warp_may_skip_an_access_on_a_products_result(numbers):
     @blackwell
-    def kernel():
-        a, b = c.smem(bf16, 128, 64, swizzle=128), c.smem(bf16, 64, 256, swizzle=128)
-        c.tmem_mma(a, b, into=c.tmem(f32, 128, 256))
+    def kernel(x: In[bf16, 128, 64], d: Out[f32, 128, 128], *, waits=True):
+        sums, tile = c.tmem(f32, 128, 128), fetch(x)
+        c.tmem_mma(tile, tile.T, into=sums, accumulate=False)
+        done = c.mbarrier(c.party("cta", by="mma"))
+        done.arrive()
+        done.wait()
+        first = sums.columns(0, 8)
+        values = c.tmem_load(first).wait()
+        if c.ballot(values.max().unpack()[0] > 0) != 0:
+            c.tmem_store(first, -values)
+            if waits:
+                c.tmem_wait_stores()
+        c.store_fragment(d, c.tmem_load(sums).wait(), at=(0, 0))
 
-    # Swizzle 2 in bits 61-63, version 1 in 46-48, 1024 bytes between atoms in 32-45. A starts at
-    # 0 and steps by 32 bytes. B starts at 16 KiB, steps by 16 rows and has panels of 8 KiB.
-    a = {0x4000_4040_0001_0000, 0x4000_4040_0001_0002}
-    b = {0x4000_4040_0200_0400, 0x4000_4040_0200_0480}
-    assert a | b <= constants(kernel, 64)
-    # M / 16 in bits 24-28, N / 8 in 17-22, B transposed in 16, bf16 in 10-12 and 7-9, f32 in 4-5.
-    assert 0x0841_0490 in constants(kernel, 32)
-    # With scales: ue8m0 in bit 23, and the scale's byte in 29-30 for A and in 4-5 for B.
-    assert {0x08C0_0000, 0x28C0_0010, 0x48C0_0020, 0x68C0_0030} <= constants(scaled, 32)
+    x, d = numbers(bf16, 128, 64, limit=4), numbers(f32, 128, 128)
+    x[64:] = 0
+    run(kernel, x, d)
+    assert (d == wide(x) @ wide(x).T * np.where(np.arange(128) < 8, -1, 1)).all()
+    assert cake.check(kernel).verdict == "pass"
+    assert [finding.rule for finding in cake.check(kernel, waits=False).errors] == ["tmem-race"]
 
 
 def tile(rows=128, dtype=bf16, swizzle=128):
@@ -224,5 +250,6 @@ def test_hopper_names_its_own_product():
 def test_the_manuals_example_runs(tmp_path):
     page = (Path(__file__).parents[3] / "docs" / "blackwell.md").read_text()
     script = tmp_path / "example.py"
-    script.write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    assert cake.check(runpy.run_path(str(script))["gemm"]).verdict == "pass"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    names = runpy.run_path(str(script))
+    assert [cake.check(names[name]).verdict for name in ("gemm", "count")] == ["pass", "pass"]

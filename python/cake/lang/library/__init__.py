@@ -2,7 +2,7 @@
 
 from cake.lang.library.packed import PackedTiles
 from cake.lang.library.reductions import team_reduce, warp_reduce
-from cake.lang.library.schedulers import DynamicTiles, persistent_tiles
+from cake.lang.library.schedulers import DynamicTiles, StolenTiles, persistent_tiles
 from cake.lang.library.softmax import OnlineSoftmax, mask_columns
 from cake.lang.library.turns import Turns
 
@@ -10,6 +10,7 @@ __all__ = [
     "DynamicTiles",
     "OnlineSoftmax",
     "PackedTiles",
+    "StolenTiles",
     "Turns",
     "mask_columns",
     "persistent_tiles",

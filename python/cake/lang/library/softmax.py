@@ -49,9 +49,13 @@ class OnlineSoftmax:
         self.total = fma(self.total, correction, weights.sum(axis=1, partial=True))
         return weights, correction
 
+    def corrects(self, correction: Any) -> Any:
+        """Whether a correction may change any of the warp's rows. Full warps run it."""
+        return self.slack == 0 or ballot(any((correction != 1.0).unpack())) != 0
+
     def rescale(self, weighted: Any, correction: Any) -> Any:
         """Applies a correction to what was summed with the earlier weights. Full warps run it."""
-        if self.slack == 0 or ballot(any((correction != 1.0).unpack())) != 0:
+        if self.corrects(correction):
             weighted = weighted * correction
         return weighted
 
