@@ -18,6 +18,7 @@ COMMANDS = (
     "run",
     "bench",
     "profile",
+    "calibrate",
     "evolve",
     "mutate",
     "doctor",

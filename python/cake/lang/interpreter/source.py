@@ -122,7 +122,7 @@ def is_native(module: str | None) -> bool:
         return False
     package = module.partition(".")[0]
     if package == "cake":
-        return not module.startswith("cake.corpus")
+        return not module.startswith(("cake.corpus", "cake.calibration.kernels"))
     if package in sys.stdlib_module_names:
         # The author's own `queue.py` or `select.py` is not Python's.
         file = getattr(sys.modules.get(module), "__file__", None)
