@@ -10,7 +10,10 @@ static std::string describe(const Access &access, const Warp &warp) {
   const char *verb = access.kind == Access::Read    ? "reads"
                      : access.kind == Access::Write ? "writes"
                                                     : "updates";
-  const char *agent = access.agent == Access::Product      ? "a wgmma of "
+  bool cancels = warp.run.code.instructions[access.instruction].opcode ==
+                 Opcode::ClusterCancel;
+  const char *agent = cancels ? "the response to a request of "
+                      : access.agent == Access::Product    ? "a wgmma of "
                       : access.agent == Access::TensorCore ? "a tcgen05 op of "
                       : access.agent == Access::BulkLoad   ? "a TMA load of "
                       : access.agent == Access::BulkStore  ? "a TMA store of "

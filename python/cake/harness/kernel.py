@@ -148,7 +148,7 @@ def corpus_kernels(target: str | None = None) -> list[Kernel]:
     if target is None:
         kernels = [load_kernel(workload.kernel_path(None)) for workload in workloads]
         return [kernel for kernel in kernels if kernel.target not in corpus.SIMULATED_ONLY]
-    _check_target(target)
+    check_target(target)
     served = (target, corpus.SHARED_VARIANTS.get(target, target))
     paths = [workload.kernel_path(target) for workload in workloads]
     if not (paths := [path for path in paths if load_kernel(path).target in served]):

@@ -109,3 +109,8 @@ def test_hopper_names_the_alternative():
     with pytest.raises(cake.CompileError, match="DynamicTiles") as caught:
         cake.emit(owners.ir("sm_90a"), "derived")
     assert [finding.rule for finding in caught.value.findings] == ["unsupported-op"]
+
+
+def test_a_finding_calls_a_response_by_its_name():
+    (finding,) = cake.check(places, fence=False).findings
+    assert "the response to a request" in finding.message
