@@ -48,6 +48,8 @@ install_toolchain() {
   for tool in cmake:cmake ninja:ninja-build ccache:ccache git:git; do
     command -v "${tool%:*}" >/dev/null || apt_install "${tool#*:}"
   done
+  # It confines candidates and seals agents. Without it, they say so and their tests skip.
+  if [[ -z ${CAKE_LLVM:-} ]] && ! command -v bwrap >/dev/null; then apt_install bubblewrap; fi
 }
 
 # can_build_modules PYTHON: whether it is new enough, and has pip's bootstrap and its headers.

@@ -5,15 +5,13 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from cake import _cake
+from cake import _cake, manual
 from cake.errors import UsageError
 
 
 def pages_folder() -> Path:
     """The pages inside the installed package, or the checkout's."""
-    package = Path(__file__).resolve().parent
-    installed = package / "docs" / "rules"
-    return installed if installed.is_dir() else package.parents[1] / "docs" / "rules"
+    return manual.folder() / "rules"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pytest
 
 import cake
 from cake.compiler import find_ptxas
+from cake.manual import Manual
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,6 +41,7 @@ def test_wheel(tmp_path):
     assert str(home) in json.loads(installed("cake", "doctor", "--json"))["corpus"]["detail"]
     assert json.loads(installed("cake", "run", "kmeans_assign", "--on", "sim", "--json"))["correct"]
     assert "release" in installed("cake", "explain", "early-release")
+    assert installed("cake", "manual", "guide") == Manual().page("guide")
     installed("cake", "build", "gemm_bf16", "--emit", "cubin")
     assert (tmp_path / "gemm_bf16.cubin").read_bytes().startswith(b"\x7fELF")
     installed("cake", "build", "rmsnorm", "--emit", "mlir", "-o", "rmsnorm.mlir")

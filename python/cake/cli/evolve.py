@@ -47,12 +47,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the first candidate (default: the kernel beside the contract)",
     )
     start.add_argument("--from-scratch", action="store_true", help="have no first candidate")
-    parser.add_argument("--proposer", choices=PROPOSERS, help="(default: search)")
+    parser.add_argument(
+        "--proposer", choices=PROPOSERS, help="(default: search, or as --agent or --model imply)"
+    )
     parser.add_argument("--arm", choices=ARMS, help="bare withholds findings and estimates")
     parser.add_argument("--seed", dest="search_seed", type=parse_count, help="of the proposer (0)")
     options.add_json(parser)
+    add_budgets(parser, "budgets, over all sittings of a run")
+    add_evaluation(parser)
+    for module in PROPOSERS.values():
+        importlib.import_module(module).configure(parser)
 
-    budgets = parser.add_argument_group("budgets, over all sittings of a run")
+
+def add_budgets(parser: argparse.ArgumentParser, title: str) -> None:
+    budgets = parser.add_argument_group(title)
     for name in ("input-tokens", "output-tokens", "seconds", "gpu-runs", "candidates"):
         budgets.add_argument(f"--{name}", type=parse_count, metavar="N")
     budgets.add_argument(
@@ -62,6 +70,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="stop after N measurements in a row that gain under 1%% (default: 20; 0: never)",
     )
 
+
+def add_evaluation(parser: argparse.ArgumentParser) -> None:
     where = parser.add_argument_group("evaluation")
     where.add_argument("--on", choices=("gpu", "sim"), help="(default: a GPU, if one fits)")
     where.add_argument("--ray", metavar="ADDRESS", help="use this Ray cluster, or `auto`")
@@ -77,8 +87,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     where.add_argument(
         "--no-baseline", dest="baseline", action="store_false", help="time the candidates alone"
     )
-    for module in PROPOSERS.values():
-        importlib.import_module(module).configure(parser)
 
 
 def _start(args: argparse.Namespace, task: Task) -> Candidate | None:
@@ -151,7 +159,12 @@ def _pool(args: argparse.Namespace, target: str) -> Pool:
     return LocalPool(target, gpu, args.jobs, args.timeout)
 
 
-def _show(e: Evaluation) -> None:
+def make_judge(args: argparse.Namespace, task: Task, arm: str) -> Judge:
+    pool = _pool(args, task.target)
+    return Judge(task, rounds=args.rounds, baseline=args.baseline, pool=pool, **ARMS[arm])
+
+
+def show(e: Evaluation) -> None:
     if e.refused or e.passed("validate"):
         cause = next((f" [{f.rule}]" for f in e.findings if f.severity == "error"), "")
         progress(f"{' '.join([e.id, e.candidate.label]).strip()}: {feedback.headline(e)}{cause}")
@@ -181,26 +194,22 @@ def _print(summary: dict[str, Any], history: History, out: Path) -> None:
 
 
 def main(args: argparse.Namespace) -> Status:
+    chosen = {args.proposer, args.agent and "command", args.model and "model"} - {None, ""}
+    if len(chosen) > 1:
+        raise UsageError(f"needs one proposer, but got {' and '.join(sorted(chosen))}")
+    args.proposer = next(iter(chosen), None)
     with contextlib.ExitStack() as stack:
         folder, start = _open(args, stack)
         history = folder.history
         proposer = importlib.import_module(PROPOSERS[args.proposer]).make(args)
-        pool = _pool(args, history.task.target)
-        judge = stack.enter_context(
-            Judge(
-                history.task,
-                rounds=args.rounds,
-                baseline=args.baseline,
-                pool=pool,
-                **ARMS[args.arm],
-            )
-        )
+        judge = stack.enter_context(make_judge(args, history.task, args.arm))
         progress(f"a candidate's own code runs under {judge.confinement}")
         if judge.device is None:
             progress(
-                f"no GPU ({pool.absence}): validating in the simulator, ranking by the cost model"
+                f"no GPU ({judge.pool.absence}): validating in the simulator, "
+                "ranking by the cost model"
             )
-        summary = evolve(folder, judge, proposer, _budget(args, history), start, _show)
+        summary = evolve(folder, judge, proposer, _budget(args, history), start, show)
     if args.json:
         print_json(summary)
     else:

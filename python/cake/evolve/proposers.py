@@ -5,4 +5,6 @@ Each is a module with `configure(parser)`, which adds its own options, and `make
 
 PROPOSERS = {
     "search": "cake.evolve.tuner",
+    "command": "cake.agents.command",
+    "model": "cake.agents.builtin",
 }

@@ -19,7 +19,7 @@ from cake.tactics import pass_flag
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed package carries reference kernels and advice, which a candidate must not read.
-_REFERENCES = ("corpus", "docs", "tactics")
+REFERENCES = ("corpus", "docs", "tactics")
 _TIME_LIMIT_S = 120
 
 
@@ -72,7 +72,7 @@ def _run_python(files: tuple[tuple[str, str], ...]) -> sandbox.Result:
         [sys.executable, "-P", "-B", str(_PACKAGE / "judge" / "confined.py")],
         dict(files),
         readable=[*dict.fromkeys(python), *sites, _PACKAGE],
-        hidden=[_PACKAGE / name for name in _REFERENCES],
+        hidden=[_PACKAGE / name for name in REFERENCES],
         variables=variables,
     )
 

@@ -1,0 +1,175 @@
+"""Runs the tools. A kernel goes through the judge, so its Python is confined and sees no key."""
+
+import difflib
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from cake.agents.kit import Kit
+from cake.agents.tools import Tool
+from cake.errors import CakeError, CompileError, UsageError
+from cake.harness import corpus
+from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback, translate
+from cake.judge.candidate import Refusal, digest
+from cake.lang.definition import DEFAULT_TARGET
+from cake.rules import find_rule
+
+# The most characters of a page in one answer.
+PAGE_LENGTH = 30_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    # As a command's: 1 if the kernel is at fault, 2 if the call is, and 3 if undecided.
+    status: int = 0
+    data: Mapping[str, Any] | None = None
+
+
+def _find_kernel(spec: str) -> tuple[Path, str | None]:
+    if known := [workload for workload in corpus.workloads() if workload.name == spec]:
+        return known[0].kernel_paths[0], None
+    path, _, entry = spec.partition("::")
+    if not Path(path).suffix:
+        raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file")
+    return Path(path), entry or None
+
+
+def _find_contract(kernel: Path, entry: str | None) -> str | None:
+    """Unlike the command line's search, it runs none of the kernel's Python."""
+    names = [kernel.stem.partition("_sm_")[0], *filter(None, [entry])]
+    beside = [kernel.with_name(name + corpus.CONTRACT_SUFFIX) for name in names]
+    known = [workload.name for workload in corpus.contracts() if workload.name in names]
+    return next(iter([*(str(path) for path in beside if path.is_file()), *known]), None)
+
+
+def _check_alone(candidate: Candidate, target: str) -> Evaluation:
+    """The gates, for a kernel that has no contract."""
+    e = Evaluation(candidate, stage="translate")
+    try:
+        translate.translate(Task("", "", {}, {}, target, {}), e)
+        report = translate.run_gates(e.ir)
+    except CompileError as error:
+        return replace(e, refused=True, findings=list(error.findings))
+    except Refusal as error:
+        return replace(e, refused=True, faults=list(error.args))
+    e.add_findings(report.findings)
+    return replace(e, stage="gates", verdict=report.verdict, refused=report.verdict == "fail")
+
+
+class Toolbox:
+    """With `like`, the tools are bound to that judge's task, and tell no more than it does."""
+
+    def __init__(self, kit: Kit, like: Judge | None = None, contract: str | None = None) -> None:
+        self.kit, self._like, self._contract = kit, like, contract
+        # The last kernel that was given for that task. A call that names none means it.
+        self.draft: Candidate | None = None
+        self._pools: dict[str | None, Pool] = {}
+        self._judges: dict[str, Judge] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+    def tool(self, name: str) -> Tool:
+        tools = {tool.name: tool for tool in self.kit.tools}
+        if name not in tools:
+            raise UsageError(f"there is no tool `{name}` here; there are {', '.join(tools)}")
+        return tools[name]
+
+    def call(self, name: str, arguments: Any, kernel: Candidate | None = None) -> Answer:
+        """`kernel` takes the place of the argument `source`. A bad call is an answer too."""
+        try:
+            tool = self.tool(name)
+            given = tool.checked(arguments)
+            if tool.stage is not None:
+                return self._evaluate(tool.stage, given, kernel)
+            if name == "explain":
+                rule = find_rule(given["rule"]).rule if "rule" in given else "README"
+                return self._read(f"rules/{rule}", 0)
+            if "page" not in given:
+                return Answer("\n".join(self.kit.pages))
+            return self._read(given["page"].removesuffix(".md"), given.get("offset", 0))
+        except (CakeError, OSError) as error:
+            return Answer(f"error: {error}", 2)
+
+    def _read(self, name: str, offset: int) -> Answer:
+        if name not in self.kit.pages:
+            close = difflib.get_close_matches(name, self.kit.pages, n=1)
+            advice = f"did you mean `{close[0]}`?" if close else "`manual` lists the pages"
+            raise UsageError(f"the manual has no page `{name}`; {advice}")
+        page, end = self.kit.pages[name], offset + PAGE_LENGTH
+        if not 0 <= offset < len(page):
+            raise UsageError(f"needs an offset from 0 to {len(page) - 1}, but got {offset}")
+        return Answer(page[offset:end] + f"\n[continues at offset {end}]" * (end < len(page)))
+
+    def candidate(self, given: Mapping[str, Any], kernel: Candidate | None = None) -> Candidate:
+        """The kernel that a call names, which becomes the draft."""
+        if {"source", "kernel"} <= given.keys():
+            raise UsageError("needs either `source` or `kernel`, but got both")
+        if "kernel" in given:
+            kernel = Candidate.from_file(*_find_kernel(given["kernel"]))
+        elif "source" in given:
+            is_ir = re.search(r"^\s*cake\.(kernel|program) @", given["source"], re.MULTILINE)
+            language = "mlir" if is_ir and self.kit.language == "python" else self.kit.language
+            helpers = self.draft.files if self.draft and language == "python" else {}
+            kernel = Candidate(given["source"], language, files=helpers)
+        elif (kernel := kernel or self.draft) is None:
+            raise UsageError("needs the kernel's `source`")
+        if self._like is not None:
+            self.draft = kernel
+        return replace(kernel, settings=given.get("settings", {}))
+
+    def _judge(self, task: Task, on_gpu: bool) -> Judge:
+        """Judges are kept, since their processes hold inputs and a tuned baseline."""
+        kind = task.target if on_gpu else None
+        key = digest(task.to_json(), task.files, on_gpu)
+        with self._lock:
+            if kind not in self._pools:
+                self._pools[kind] = LocalPool(task.target, on_gpu)
+            if key not in self._judges:
+                like = self._like
+                self._judges[key] = Judge(
+                    task,
+                    findings=like.findings if like else True,
+                    languages=like.languages if like else ("python", "mlir", "cuda"),
+                    pool=self._pools[kind],
+                )
+            return self._judges[key]
+
+    def _task(self, given: Mapping[str, Any], candidate: Candidate, target: str) -> Task | None:
+        shape = given.get("shape", {})
+        if not all(type(size) is int and size >= 0 for size in shape.values()):
+            raise UsageError(f"a shape needs whole numbers, but got {shape}")
+        if self._like is not None:
+            task = self._like.task
+            return replace(task, shape=task.contract.complete({**task.shape, **shape}))
+        contract = given.get("contract") or self._contract
+        if contract is None and "kernel" in given:
+            contract = _find_contract(*_find_kernel(given["kernel"]))
+        if contract is None:
+            return None
+        task = Task.of(contract, shape, target, candidate.settings)
+        sizes = {name: size for name, size in candidate.settings.items() if name in task.shape}
+        return replace(task, shape={**task.shape, **sizes, **shape})
+
+    def _evaluate(self, stage: str, given: Mapping[str, Any], kernel: Candidate | None) -> Answer:
+        candidate = self.candidate(given, kernel)
+        stated = re.search(r"""target\s*=?\s*["'](sm_\w+)""", candidate.text)
+        target = stated[1] if stated else DEFAULT_TARGET
+        findings = self._like.findings if self._like else True
+        if (task := self._task(given, candidate, target)) is not None:
+            e = self._judge(task, on_gpu=stage == "time").evaluate(candidate, until=stage)
+        elif stage == "gates" and candidate.language != "cuda":
+            e = _check_alone(candidate, target)
+        else:
+            raise UsageError("needs a `contract`: a file or a corpus workload; see `contracts`")
+        status = 1 if e.refused else 3 * (findings and e.verdict == "undecided")
+        return Answer(feedback.render(e, findings), status, feedback.visible(e, findings))
