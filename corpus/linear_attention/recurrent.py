@@ -8,17 +8,17 @@ rows need, and leaves that in shared memory.
 
 from operator import add
 
+from gates import log_decay, logistic
+
 from cake.lang import (
     bf16,
     cta_id,
-    divide,
     exp,
     f32,
     fma,
     grid,
     lane_id,
     load,
-    log,
     maximum,
     minimum,
     precondition,
@@ -37,20 +37,6 @@ from cake.lang import (
 
 D, WIDTH = 128, 4
 QUERY, KEY, VALUE, DECAY = range(4)
-
-
-def logistic(x):
-    return divide(1.0, 1.0 + exp(-x), approximate=True)
-
-
-def log_decay(gate, g, rate, bias, lower_bound):
-    assert gate in ("bounded", "softplus", "given"), "the gate is bounded, softplus or given"
-    if gate == "given":
-        return g
-    x = g + bias
-    if gate == "bounded":
-        return lower_bound * logistic(rate * x)
-    return -rate * (maximum(x, 0.0) + log(1.0 + exp(-abs(x))))
 
 
 def dot(left, right, lanes):

@@ -40,9 +40,10 @@ inline void set(mlir::Operation *op, llvm::StringRef name, unsigned value) {
 }
 } // namespace allocated
 
-/// Whether `role` is made of whole warpgroups. The others share the last ones.
+/// Whether its instances fill whole warpgroups. Other roles share the last
+/// ones.
 inline bool hasOwnWarpgroups(role::RoleOp role) {
-  return role.getWarps() % kWarpgroupWarps == 0;
+  return role.getWarps() * role.getInstances() % kWarpgroupWarps == 0;
 }
 
 inline bool hasTmem(KernelOp kernel) {

@@ -92,6 +92,13 @@ cake.kernel @two_budgets_in_a_warpgroup() target "sm_90a" {
 
 // -----
 
+cake.kernel @instances_that_fill_a_warpgroup_have_their_own_budget() target "sm_90a" {
+  cake_role.role "load" warps 1 registers 24 {}
+  cake_role.role "prepare" warps 1 instances 4 registers 40 {}
+}
+
+// -----
+
 cake.kernel @too_many_barriers() target "sm_90a" {
   // expected-note @below {{this declaration takes 14}}
   %turns = cake_bar.named "turns" count 14 parties ["math"]
