@@ -141,7 +141,8 @@ class CommandProposer:
 
     def _count(self, search: Search, ended: _Exit) -> None:
         tokens = read_usage(ended.stdout)
-        search.spend(*tokens or (None, None), model=Path(self._words[0]).name)
+        read, written = tokens or (None, None)
+        search.spend(read, written, Path(self._words[0]).name)
         limited = (search.budget.input_tokens, search.budget.output_tokens) != (None, None)
         if tokens is None and limited and ended.status == 0 and not self._warned:
             self._warned = True

@@ -48,12 +48,14 @@ class Experiment:
     ) -> None:
         self.path, self.task, self.agent = path, task, agent
         self.families, self.budget = sorted(families), budget
+        seal = agent.seal
         # A command may hold a key, so only the runs' folders, which scrub it, have its text.
         self._plan = {
             "task": task.to_json(),
             "contract_sha256": digest(task.files),
             "agent_sha256": digest(agent.text),
             "sealed": agent.sealed,
+            "seal_sha256": seal and digest(seal.allowed, seal.variables, seal.network),
             "families": self.families,
             "budget": asdict(budget),
         }

@@ -92,6 +92,7 @@ class Seal:
             raise UsageError(f"cannot pass the variable {unset[0]} to the agent: it is not set")
         self._bubblewrap = str(bubblewrap)
         self.variables, self.network = tuple(variables), network
+        self.allowed = sorted(str(path.absolute()) for path in allowed)
         # From the path inside to the host's file or folder.
         self._mounts: dict[str, Path] = {}
         self._links = {"/bin": "usr/bin", "/usr/bin/python3": str(PYTHON)}
@@ -165,7 +166,11 @@ class Seal:
     def entries(self) -> list[Entry]:
         """Every file of the host that can be read inside."""
         readable = {inside: path for inside, path in self._files() if os.access(path, os.R_OK)}
-        return [Entry.of_file(inside, readable[inside]) for inside in sorted(readable)]
+        entries = [Entry.of_file(inside, readable[inside]) for inside in sorted(readable)]
+        references = {Entry.of_file("", path).sha256 for path in corpus.root().glob("*/*.py")}
+        if copies := [e.path for e in entries if e.bytes and e.sha256 in references]:
+            raise UsageError(f"a sealed agent cannot read {copies[0]}, a copy from the corpus")
+        return entries
 
     def environment(self) -> dict[str, str]:
         chosen = {name: os.environ[name] for name in self.variables}

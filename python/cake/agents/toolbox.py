@@ -60,6 +60,14 @@ def _check_alone(candidate: Candidate, target: str) -> Evaluation:
     return replace(e, stage="gates", verdict=report.verdict, refused=report.verdict == "fail")
 
 
+def _passed(e: Evaluation, findings: bool) -> str:
+    if e.candidate.language == "cuda":
+        return "it compiles; nothing has run it"
+    verdict = f"the gates: {e.verdict}" if findings else "the gates accept it"
+    cases = ", ".join(e.cases.get("simulator", ()))
+    return verdict + f"; right in the simulator in these cases: {cases}" * bool(cases)
+
+
 class Toolbox:
     """With `like`, the tools are bound to that judge's task, and tell no more than it does."""
 
@@ -172,4 +180,7 @@ class Toolbox:
         else:
             raise UsageError("needs a `contract`: a file or a corpus workload; see `contracts`")
         status = 1 if e.refused else 3 * (findings and e.verdict == "undecided")
-        return Answer(feedback.render(e, findings), status, feedback.visible(e, findings))
+        headline, _, rest = feedback.render(e, findings).partition("\n")
+        if not e.refused and stage != "time":
+            headline = _passed(e, findings)
+        return Answer(f"{headline}\n{rest}".strip(), status, feedback.visible(e, findings))

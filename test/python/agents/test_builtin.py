@@ -1,5 +1,6 @@
 """The built-in agent, on the official SDKs, against a loopback server."""
 
+import hashlib
 import json
 import sys
 
@@ -9,6 +10,7 @@ from samples import RIGHT, UNSAFE, all_text
 
 from cake.agents import models
 from cake.evolve import read_run
+from cake.judge import sandbox
 
 SUBMIT = Say([("submit", {"source": RIGHT})])
 
@@ -139,3 +141,18 @@ def test_a_full_context_starts_a_new_conversation_with_the_draft(evolve, service
     assert len(service.requests) == 4
     assert "The last kernel given" in json.dumps(service.requests[2])
     assert service.results[0].startswith("c0001: passed")
+
+
+def test_an_experiment_gives_the_model_only_its_arms_pages(cake, service, folder):
+    if sandbox.bubblewrap() is None:
+        pytest.skip("needs bubblewrap, and a host that allows namespaces")
+    calls = [("manual", {"page": "language"}), ("manual", {"page": "cli"}), ("cost", {})]
+    service.script += [Say(calls), Say(), Say()]
+    words = ["--model", f"{service.provider}:{MODEL}", "--family", "matmul", "--arms", "bare"]
+    (run,) = cake("experiment", "double_contract.py", "--out", "study", "--runs", 1, *words)["runs"]
+    assert (run["sealed"], run["output_tokens"], run["tool_calls"]) == (True, 300, 3)
+    language, *refusals = service.results
+    assert "def gemm(" not in language and all(text.startswith("error") for text in refusals)
+    given = json.loads((folder / "study/bare-1/manifest.json").read_text())["given"]
+    assert [entry["path"] for entry in given] == ["manual/guide.md", "manual/language.md"]
+    assert given[1]["sha256"] == hashlib.sha256(language.encode()).hexdigest()

@@ -149,6 +149,8 @@ def test_a_seal_refuses_to_reveal_the_corpus(experiment, folder):
         (folder, "other runs"),
     ]:
         assert f"reveals the {what}" in experiment("", "--allow", path, status=2)
+    copy = shutil.copy(REFERENCE, folder / "copy.txt")
+    assert "a copy from the corpus" in experiment("", "--allow", copy, status=2)
     assert "it is not set" in experiment("", "--env", "NO_SUCH_VARIABLE", status=2)
 
 
