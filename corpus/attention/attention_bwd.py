@@ -291,7 +291,7 @@ def finish(
             store(dq, values, at=(token, head, channel + column), mask=token < end)
 
 
-@cake.program(target="sm_90a")
+@cake.program(target="sm_90a", space={"band": (1, 2, 4, 8)})
 def attention_bwd(
     q: In["dtype", "Tq", "H", "D"],
     k: In["dtype", "Tk", "G", "D"],

@@ -119,7 +119,7 @@ def attend_to_split(
         store_fragment(lse, logs, at=(b, row), mask=mine)
 
 
-@cake.program
+@cake.program(space={"waves": (1, 2, 4, 8)})
 def attention_decode(
     q: In[bf16, "B", "H", "D"],
     k: In[bf16, "P", "page", "G", "D"],

@@ -28,7 +28,7 @@ from cake.lang import (
 )
 
 
-@cake.kernel(target="sm_90a")
+@cake.kernel(target="sm_90a", space={"band": (1, 2, 4, 8, 16)})
 def attention_fwd(
     q: In["dtype", "Tq", "H", "D"],
     k: In["dtype", "Tk", "G", "D"],

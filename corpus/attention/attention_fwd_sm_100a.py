@@ -38,7 +38,7 @@ from cake.lang import (
 TILE, WIDTH = 128, 32
 
 
-@cake.kernel(target="sm_100a")
+@cake.kernel(target="sm_100a", space={"band": (1, 2, 4, 8, 16)})
 def attention_fwd(
     q: In["dtype", "Tq", "H", "D"],
     k: In["dtype", "Tk", "G", "D"],

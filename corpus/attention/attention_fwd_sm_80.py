@@ -36,7 +36,7 @@ WARPS, ROWS, KEYS, STEP = 8, 16, 64, 16
 QUERIES = WARPS * ROWS
 
 
-@cake.kernel(target="sm_80", warps=WARPS)
+@cake.kernel(target="sm_80", warps=WARPS, space={"band": (1, 2, 4, 8, 16)})
 def attention_fwd(
     q: In["dtype", "Tq", "H", "D"],
     k: In["dtype", "Tk", "G", "D"],

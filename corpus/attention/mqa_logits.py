@@ -46,7 +46,7 @@ from cake.lang import (
 TILE = 64
 
 
-@cake.kernel(target="sm_90a")
+@cake.kernel(target="sm_90a", space={"each": (1, 2, 4), "stages": (2, 4, 6, 8)})
 def mqa_logits(
     q: In[f8e4m3, "T", HEADS, D],
     k: In[f8e4m3, "N", D],

@@ -38,7 +38,7 @@ from cake.lang import (
 PAGE = 64
 
 
-@cake.kernel(target="sm_90a", occupancy=4)
+@cake.kernel(target="sm_90a", occupancy=4, space={"run": (4, 8, 16, 32), "stages": (2, 3, 4, 5)})
 def mqa_logits_paged(
     q: In[f8e4m3, "B", HEADS, D],
     cache: In[f8e4m3, "P", PAGE, D],

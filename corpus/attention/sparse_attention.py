@@ -31,7 +31,7 @@ from cake.lang import (
 )
 
 
-@cake.kernel(target="sm_90a")
+@cake.kernel(target="sm_90a", space={"stages": (2, 3)})
 def sparse_attention(
     q: In[bf16, "B", "H", "S", "D"],
     k: In[bf16, "B", "H", "S", "D"],

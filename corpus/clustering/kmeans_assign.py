@@ -61,7 +61,9 @@ def nearer(left, right):
     return where(wins, right[0], left[0]), where(wins, right[1], left[1])
 
 
-@cake.kernel(target="sm_90a")
+@cake.kernel(
+    target="sm_90a", space={"tile": (64, 96, 128), "span": (8, 16, 32), "stages": (2, 3, 4, 5)}
+)
 def kmeans_assign(
     x: In["dtype", "B", "N", "D"],
     c: In["dtype", "B", "K", "D"],

@@ -42,7 +42,7 @@ ROWS = TILE = 128
 TEAMS = POINTS // ROWS
 
 
-@cake.kernel(target="sm_100a")
+@cake.kernel(target="sm_100a", space={"span": (16, 32), "stages": (2, 3)})
 def kmeans_assign(
     x: In["dtype", "B", "N", "D"],
     c: In["dtype", "B", "K", "D"],

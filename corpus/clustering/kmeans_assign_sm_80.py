@@ -40,7 +40,7 @@ WARPS, ROWS, TILE, SPAN, STEP = 8, 32, 64, 32, 16
 POINTS = WARPS * ROWS
 
 
-@cake.kernel(target="sm_80")
+@cake.kernel(target="sm_80", space={"stages": (2, 3, 4)})
 def kmeans_assign(
     x: In["dtype", "B", "N", "D"],
     c: In["dtype", "B", "K", "D"],

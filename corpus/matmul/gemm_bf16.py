@@ -36,7 +36,11 @@ from cake.lang import (
 TILE_M, TILE_K = 128, 64
 
 
-@cake.kernel(target="sm_90a", cluster=lambda cluster: cluster)
+@cake.kernel(
+    target="sm_90a",
+    cluster=lambda cluster: cluster,
+    space={"tile_n": (128, 256), "stages": (3, 4, 5, 6), "cluster": (1, 2), "group": (4, 8, 16)},
+)
 def gemm_bf16(
     a: In[bf16, "M", "K"],
     b: In[bf16, "N", "K"],

@@ -29,7 +29,11 @@ from cake.lang import (
 TILE_K, PAIR = 64, 2
 
 
-@cake.kernel(target="sm_100a", cluster=PAIR)
+@cake.kernel(
+    target="sm_100a",
+    cluster=PAIR,
+    space={"tile_n": (128, 256), "stages": (4, 5, 6), "group": (8, 16)},
+)
 def gemm_bf16(
     a: In[bf16, "M", "K"],
     b: In[bf16, "N", "K"],

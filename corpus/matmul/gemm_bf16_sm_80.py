@@ -33,7 +33,11 @@ from cake.lang import (
 PART, STEP = 64, 16
 
 
-@cake.kernel(target="sm_80", warps=lambda tile_m, tile_n: tile_m * tile_n // PART**2)
+@cake.kernel(
+    target="sm_80",
+    warps=lambda tile_m, tile_n: tile_m * tile_n // PART**2,
+    space={"tile_n": (128, 256), "tile_k": (32, 64), "stages": (2, 3, 4), "group": (8, 16)},
+)
 def gemm_bf16(
     a: In[bf16, "M", "K"],
     b: In[bf16, "N", "K"],

@@ -33,7 +33,7 @@ from cake.lang import (
 TILE_N = TILE_K = 128
 
 
-@cake.kernel(target="sm_100a")
+@cake.kernel(target="sm_100a", space={"stages": (3, 4, 5), "group": (8, 16)})
 def gemm_mxfp8(
     a: In[f8e4m3, "M", "K"],
     b: In[f8e4m3, "N", "K"],

@@ -35,7 +35,7 @@ def warps_for(N, depth):
     return min(max(cdiv(N, 32 * VECTOR * depth), 1 if N % VECTOR == 0 else 3), 32)
 
 
-@cake.kernel(target="sm_90a", warps=warps_for, grid=lambda M: M)
+@cake.kernel(target="sm_90a", warps=warps_for, grid=lambda M: M, space={"depth": (1, 2, 4, 8, 16)})
 def rmsnorm(
     x: In[bf16, "M", "N"],
     weight: In[bf16, "N"],

@@ -74,7 +74,7 @@ def _read_header(path: Path) -> History:
             raise UsageError(f"{file} needs to be {FORMAT} version {VERSION}, but is {found}")
         task, folder = header["task"], (path / "task").resolve()
         files = {name: read_text(folder / _plain_name(name)) for name in header["files"]}
-        members = [task[name] for name in ("shape", "target", "types")]
+        members = task["shape"], task["target"], task["types"]
         return History(
             Task(task["name"], task["contract"], files, *members, folder), header["settings"]
         )

@@ -87,7 +87,8 @@ class History:
         """The events of the search's runs on the present GPU."""
         first: dict[str, Event] = {}
         for event in self.named("evaluated"):
-            if self.device and event["device"] == self.device and not event["same_as"]:
+            concluded = (event["time_us"] or event["refused"]) and not event["same_as"]
+            if concluded and self.device and event["device"] == self.device:
                 first.setdefault(event["id"], event)
         return list(first.values())
 

@@ -99,14 +99,15 @@ class _Page:
         cells = [e.id, state, _time(e.time_us), _time(e.estimate_us), ratio, about]
         row = "".join(f"<span>{self.text(cell)}</span>" for cell in cells)
         parents = ", ".join(map(self.link, e.candidate.parents))
-        said = [e.candidate.note, feedback.render(e, findings=True)]
+        said = [e.candidate.note, feedback.render(self.history.by_id[e.id], findings=True)]
         if fresh := self.history.confirmation(e):
             said.append(f"measured afresh: {feedback.render(fresh, findings=True)}")
         text = self.pre("\n".join(filter(None, said)))
+        opened = " open" * bool(in_lineage and parents)
         # A link to something inside a closed `details` opens it.
         anchor = "" if in_lineage else f' id="{self.text(e.id)}"'
         return (
-            f'<details{" open" * in_lineage}><summary class="{status(e)}">{row}</summary>'
+            f'<details{opened}><summary class="{status(e)}">{row}</summary>'
             f"<div{anchor}>{f'From {parents}' if parents else ''}"
             f"{text}{self.change(e, in_lineage)}</div></details>"
         )

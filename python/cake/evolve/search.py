@@ -153,10 +153,10 @@ class Search:
         """Gives `e` the results of a candidate with the same code, if there is one."""
         for twin in self.archive:
             same = twin.code_sha256 == e.code_sha256 and twin.id != e.id and not twin.same_as
-            if same and self.judge.measured(twin, "time" if until == "profile" else until):
+            if same and self.judge.measured(twin, min(until, "time", key=STAGES.index)):
                 # A profile names the lines of its own text.
-                results = {name: getattr(twin, name) for name in MEASURED} | {"profile": None}
-                e = replace(e, **results, same_as=twin.id)
+                results = {name: getattr(twin, name) for name in MEASURED if name != "profile"}
+                e = replace(e, **results, same_as=twin.id, findings=list(e.findings))
                 e.add_findings([f for f in twin.findings if f.severity == "error"])
                 self._record(e)
                 return True

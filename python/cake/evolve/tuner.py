@@ -78,14 +78,16 @@ class Tuner:
                 settings = {name: values[position], **settings} if position else settings
             proposals.append(replace(start, settings=settings))
         self._extend(search, proposals, room)
-        for tactic in tactics.catalogue() if self._use_tactics and start.language != "cuda" else ():
+        usable = self._use_tactics and start.language != "cuda"
+        passes = [tactic for tactic in tactics.catalogue() if usable and tactic.flag]
+        for tactic in passes:
             bases = [e for e in search.screen(self._points, "translate") if not e.refused]
             proposals = [
                 replace(e.candidate, tactics=[*e.candidate.tactics, spelling], parents=[e.id])
                 for e in bases
                 for spelling in tactic.spellings
             ]
-            self._extend(search, proposals, self._room(search))
+            self._extend(search, proposals, self._room(search, 1 if tactic is passes[-1] else 0.7))
         progress(f"the space has {len(self._points)} points; running the gates and the cost model")
 
     def _choose(self, search: Search, valid: list[Evaluation]) -> list[Evaluation]:

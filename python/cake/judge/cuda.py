@@ -70,7 +70,8 @@ def _signature(task: Task) -> tuple[list[dict[str, Any]], list[str]]:
 def _plan(task: Task, launches: list[dict[str, Any]]) -> dict[str, Any]:
     arguments, sizes = _signature(task)
     workspaces: list[dict[str, Any]] = []
-    kernels, steps = {}, []
+    kernels: dict[str, dict[str, Any]] = {}
+    steps: list[dict[str, Any]] = []
     for launch in launches:
         workspaces += [{"access": "inout", **each} for each in launch.get("workspaces", [])]
         # A kernel knows a workspace's extents as sizes of its own.

@@ -17,6 +17,8 @@ from cake.judge.stages import Session, run_stage
 from cake.judge.task import Task
 
 _NEED_IR = ("gates", "simulate", "cost", "profile")
+# These only inform, so their failure refuses no candidate.
+_ADVISORY = ("cost", "profile")
 _CPU_STAGES = STAGES[: STAGES.index("validate")]
 # An evaluation's results on a GPU, and those of a stress run in the simulator.
 MEASURED = (
@@ -86,9 +88,12 @@ class Judge:
                 # Off the GPU, only the candidate's IR is new. On it, so is the host's set-up.
                 if on_gpu and not isinstance(error, KernelFailure):
                     raise
-                e = replace(e, stage=stage, refused=True, faults=[str(error)])
-            if on_gpu and e.refused:
-                # After a trap, the process has no further use of the GPU.
+                if stage in _ADVISORY:
+                    e = replace(e, stage=stage, remarks=[*e.remarks, f"`{stage}` failed: {error}"])
+                else:
+                    e = replace(e, stage=stage, refused=True, faults=[str(error)])
+            if on_gpu and any(finding.severity == "error" for finding in e.findings):
+                # After the watchdog's trap, the process has no further use of the GPU.
                 slot.stop()
         return e
 

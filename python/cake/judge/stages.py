@@ -5,13 +5,15 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cake
+from cake import profile
 from cake.compiler import Source
 from cake.compiler.pipeline import plan_of
 from cake.errors import CompileError, DeviceError, InternalError, UsageError
+from cake.harness import profile as profiling
 from cake.harness import results, run
 from cake.harness.arrays import NumpyArrays, TorchArrays
 from cake.harness.bench import Bench
@@ -26,6 +28,7 @@ from cake.judge.task import Task, Trial
 # Past these, one simulation takes minutes.
 _SIMULATED_BYTES = 32 << 20
 _SIMULATED_FLOPS = 4e9
+_PROFILED_ROUNDS = 5
 
 
 class BadContract(DeviceError):
@@ -55,7 +58,10 @@ def _memory(session: Session) -> dict[object, Any]:
 
 
 def _problem(session: Session, e: Evaluation, trial: Trial, on_gpu: bool) -> Problem | None:
-    """None where the case makes no sense with the sizes that the candidate fixes."""
+    """A case may make no sense with the sizes that the candidate fixes.
+
+    A GPU then takes its inputs at the timed shape. If that fails too, there is no problem.
+    """
     instance = session.task.instance(session.seed, trial)
     arrays = TorchArrays if on_gpu and run.is_large(instance) else NumpyArrays
     memory, key = _memory(session), (trial.case, format_entries(trial.shape), arrays)
@@ -65,6 +71,8 @@ def _problem(session: Session, e: Evaluation, trial: Trial, on_gpu: bool) -> Pro
     except UsageError as error:
         if trial in session.task.trials():
             raise BadContract(f"the contract fails in its case `{trial.name}`: {error}") from None
+        if on_gpu and trial.shape != session.task.shape:
+            return _problem(session, e, replace(trial, shape=session.task.shape), on_gpu)
         e.remarks.append(f"left out the case `{trial.name}`, which the fixed sizes do not fit")
         return None
     if arrays is NumpyArrays:
@@ -217,7 +225,17 @@ def _time(session: Session, e: Evaluation) -> None:
 
 
 def _profile(session: Session, e: Evaluation) -> None:
-    del session, e
+    """What goes wrong here is the instrumented build's, and refuses no candidate."""
+    bench = _bench(session)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            builds = profile.build(Source(e.ir, JUDGED))
+    except (CompileError, UsageError, InternalError) as error:
+        faults = [str(error).partition("\n")[0]]
+    else:
+        result, faults = profiling.measure(builds, bench.problem, bench.timer, _PROFILED_ROUNDS)
+        e.profile = None if faults else result.to_json()
+    e.remarks += [f"there is no profile: {fault}" for fault in faults]
 
 
 _STAGES: dict[str, Callable[[Session, Evaluation], None]] = {

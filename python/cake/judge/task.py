@@ -17,6 +17,7 @@ from cake.harness.compare import default_tolerance
 from cake.harness.contract import Contract, Scalar, Shape, format_entries, load_contract
 from cake.harness.kernel import check_target
 from cake.harness.loading import load_module, read_imports, read_text
+from cake.harness.prepare import make_instance
 from cake.harness.problem import Instance, Problem
 from cake.lang.definition import DEFAULT_TARGET
 from cake.runtime import numpy_dtype
@@ -61,7 +62,8 @@ class Task:
     files: Mapping[str, str]
     shape: Shape
     target: str
-    types: Mapping[str, str]
+    # The values of the contract's `types` and `options`.
+    types: Mapping[str, Any]
     # Where those files were read.
     folder: Path | None = None
 
@@ -99,7 +101,8 @@ class Task:
             files,
             contract.complete({**next(iter(contract.shapes), {}), **(shape or {})}),
             target or contract.target or DEFAULT_TARGET,
-            contract.choose_types(settings or {}),
+            contract.choose_types(settings or {})
+            | {name: (settings or {}).get(name, value) for name, value in contract.options.items()},
             folder,
         )
 
@@ -114,7 +117,7 @@ class Task:
     def instance(self, seed: int, trial: Trial | None = None) -> Instance:
         """The problem of `trial`, or the one that is timed."""
         shape, case = (trial.shape, trial.case) if trial else (self.shape, None)
-        return Instance(self.contract_path, shape, self.types, seed, case)
+        return make_instance(self.contract_path, shape, self.types, seed, case)
 
     def trials(self, fixed: Collection[str] = ()) -> list[Trial]:
         """The small shape, then the stress cases. `fixed` sizes keep their timed values.
@@ -131,7 +134,7 @@ class Task:
                 and (trial.case is None or not contract.cases[trial.case].inputs)
                 for trial in trials
             )
-            same_kernel = all(self.types.get(k) == str(v) for k, v in case.settings.items())
+            same_kernel = all(str(self.types.get(k)) == str(v) for k, v in case.settings.items())
             if same_kernel and not repeats:
                 trials.append(Trial(case.name, shape, position, case.large))
         return trials
@@ -152,6 +155,8 @@ class Task:
         lines = [
             f"Workload `{self.name}`, for {self.target}. {module.get('__doc__') or ''}".strip()
         ]
+        if options := {name: self.types[name] for name in contract.options}:
+            lines.append(f"It is wanted with {format_entries(options)}.")
         lines.append("Arguments, in order; tensors are dense and row-major:")
         for argument in contract.arguments:
             line = f"- {argument.name}: {dtypes[argument.name]}"

@@ -16,7 +16,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Evidence:
-    """Two measurements that differ only in the tactic."""
+    """Two measurements that differ only in the tactic. One that shows a loss marks its limits."""
 
     kernel: str
     shape: str

@@ -25,6 +25,8 @@ static void launch(const char *, int, const LaunchConfig *, void **parameters) {
     y[i] = std::fma(a, x[i], y[i]);
   if (behaves("overruns"))
     y[size] = 0;
+  if (behaves("overwrites"))
+    x[0] = 0;
   // These spoil only the sizes that leave a tail.
   if (size % 128 == 0)
     return;
