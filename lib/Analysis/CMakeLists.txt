@@ -11,12 +11,26 @@ cake_add_library(CakeCases
   Wishes.cpp
   LINK CakeMachine)
 
+cake_add_library(CakeCost
+  Cost/Calibration.cpp
+  Cost/Describe.cpp
+  Cost/Hints.cpp
+  Cost/Json.cpp
+  Cost/Launch.cpp
+  Cost/MemorySystem.cpp
+  Cost/Program.cpp
+  Cost/Replay.cpp
+  Cost/Schedule.cpp
+  Cost/Traffic.cpp
+  LINK CakeCases CakeTimed)
+
 cake_add_library(CakeAnalysis MLIR
   AuthoredReader.cpp
   CheckBounds.cpp
   CheckMachine.cpp
+  Cost/Module.cpp
   Simulate.cpp
   Skeleton.cpp
   Symbolic/ReadControl.cpp
   Symbolic/Reader.cpp
-  LINK CakeCases CakeDialect CakeMachineDecode)
+  LINK CakeCases CakeCost CakeDialect CakeMachineDecode)

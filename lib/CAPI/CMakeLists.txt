@@ -2,6 +2,8 @@ cake_add_library(CakeCAPI MLIR
   Builder.cpp
   Check.cpp
   Compiler.cpp
+  Cost.cpp
+  Inputs.cpp
   Mutation.cpp
   Opt.cpp
   Prune.cpp

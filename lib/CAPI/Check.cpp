@@ -2,10 +2,9 @@
 
 #include "cake-c/Check.h"
 
+#include "Inputs.h"
 #include "Session.h"
 #include "Support.h"
-#include "cake/Dialect/Base/Diagnostics.h"
-#include "cake/Dialect/Cake/Cake.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Transforms/Checks.h"
 #include "llvm/ADT/StringExtras.h"
@@ -19,141 +18,12 @@ namespace json = llvm::json;
 static constexpr int64_t kSimulationBudget = int64_t{1} << 30;
 static constexpr int64_t kMaxMultiprocessors = 1 << 16;
 
-template <typename... Arguments>
-static llvm::Error fail(const char *format, Arguments &&...arguments) {
-  return llvm::createStringError(
-      llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
-}
-
-namespace {
-/// Takes options out of a JSON object, and remembers the first that is wrong.
-class OptionReader {
-public:
-  explicit OptionReader(StringRef text) {
-    llvm::Expected<json::Value> value = json::parse(text.empty() ? "{}" : text);
-    if (!value)
-      problem = "the options are not JSON: " + toString(value.takeError());
-    else if (json::Object *object = value->getAsObject())
-      rest = std::move(*object);
-    else
-      problem = "the options need to be a JSON object";
-  }
-
-  template <typename T>
-  void integer(StringRef name, int64_t min, int64_t max, T &result) {
-    std::optional<json::Value> value = take(name);
-    if (!value)
-      return;
-    std::optional<int64_t> number = value->getAsInteger();
-    if (number && *number >= min && *number <= max)
-      result = *number;
-    else
-      refuse(name, llvm::formatv("an integer from {0} to {1}", min, max),
-             *value);
-  }
-
-  void flag(StringRef name, bool &result) {
-    if (std::optional<json::Value> value = take(name)) {
-      result = value->getAsBoolean().value_or(false);
-      if (!value->getAsBoolean())
-        refuse(name, "true or false", *value);
-    }
-  }
-
-  void string(StringRef name, std::string &result) {
-    if (std::optional<json::Value> value = take(name)) {
-      result = value->getAsString().value_or("");
-      if (!value->getAsString())
-        refuse(name, "a string", *value);
-    }
-  }
-
-  void timing(StringRef name, machine::Timing &result) {
-    std::optional<json::Value> value = take(name);
-    if (!value)
-      return;
-    if (*value == "early")
-      result = machine::Timing::Early;
-    else if (*value == "late")
-      result = machine::Timing::Late;
-    else if (*value == "random")
-      result = machine::Timing::Random;
-    else
-      refuse(name, R"("early", "late" or "random")", *value);
-  }
-
-  void shape(StringRef name, analysis::Shape &result) {
-    std::optional<json::Value> value = take(name);
-    if (!value)
-      return;
-    const json::Object *sizes = value->getAsObject();
-    if (!sizes)
-      return refuse(name, "a value for each name", *value);
-    for (const auto &[size, given] : *sizes) {
-      if (std::optional<int64_t> number = given.getAsInteger())
-        result.emplace_back(size.str(), *number);
-      else
-        refuse(size, "a 64-bit integer", given);
-    }
-    llvm::sort(result);
-  }
-
-  llvm::Error finish() {
-    if (problem.empty() && !rest.empty())
-      return fail("there is no option `{0}`", rest.begin()->first.str());
-    return problem.empty() ? llvm::Error::success() : fail("{0}", problem);
-  }
-
-private:
-  std::optional<json::Value> take(StringRef name) {
-    std::optional<json::Value> value;
-    if (json::Value *found = rest.get(name); found && !found->getAsNull())
-      value = std::move(*found);
-    rest.erase(name);
-    return value;
-  }
-
-  void refuse(StringRef name, const Twine &needed, const json::Value &got) {
-    if (problem.empty())
-      problem =
-          llvm::formatv("`{0}` needs {1}, but got {2}", name, needed, got);
-  }
-
-  json::Object rest;
-  std::string problem;
-};
-} // namespace
-
-/// A module holds kernels and programs, all authored or all derived.
-static LogicalResult checkContents(ModuleOp module) {
-  auto isDerived = [](Operation &op) {
-    return isa<hw::KernelOp, hw::ProgramOp>(op);
-  };
-  if (module.getOps<KernelOp>().empty() &&
-      module.getOps<hw::KernelOp>().empty())
-    return report(module.getLoc(), Rule::InvalidIr)
-           << "needs a kernel, but the module has none";
-  for (Operation &op : module) {
-    if (!isDerived(op) && !isa<KernelOp, ProgramOp>(op))
-      return report(op.getLoc(), Rule::UnsupportedOp)
-             << "a module holds kernels and programs, but not `" << op.getName()
-             << "`";
-    if (isDerived(op) && !llvm::all_of(module, isDerived))
-      return report(op.getLoc(), Rule::UnsupportedOp)
-             << "`" << op.getName() << "` cannot stand beside authored IR";
-  }
-  return success();
-}
-
 /// Runs `body` on the parsed module, and merges what it reports with the
 /// diagnostics that were emitted on the way.
 static CakeStatus
 withModule(CakeStringRef ir, CakeStringRef name, OptionReader &options,
            CakeString *result,
            function_ref<llvm::Error(ModuleOp, analysis::Report &)> body) {
-  auto refuse = [](llvm::Error error) {
-    return CakeStatus{CakeStatusUsage, wrap(toString(std::move(error)))};
-  };
   if (llvm::Error error = options.finish())
     return refuse(std::move(error));
   Session session;
@@ -190,50 +60,6 @@ CakeString cakeRules(void) {
   return wrap(llvm::formatv("{0}", json::Value(std::move(rules))).str());
 }
 
-static llvm::Expected<plan::Value> toTensor(const CakeHostValue &host,
-                                            const plan::Argument &argument) {
-  std::optional<DataType> dtype = parseDataType(unwrap(host.dtype));
-  if (!dtype)
-    return fail("`{0}` needs dtype {1}, but got {2}", argument.name,
-                getName(argument.dtype), unwrap(host.dtype));
-  if (argument.isTensor && argument.access != plan::Access::In &&
-      !host.writable)
-    return fail("the output `{0}` is read-only", argument.name);
-  plan::Value value;
-  value.dtype = *dtype;
-  value.data = host.data;
-  value.shape.assign(host.shape, host.shape + host.rank);
-  value.strides.assign(host.strides, host.strides + host.rank);
-  if (!value.data && !llvm::is_contained(value.shape, 0))
-    return fail("`{0}` has no data", argument.name);
-  return value;
-}
-
-static llvm::Expected<plan::Value> toScalar(const CakeHostValue &host,
-                                            const plan::Argument &argument) {
-  plan::Value value;
-  value.dtype = argument.dtype;
-  value.isTensor = false;
-  if (argument.isTensor)
-    return value;
-  bool isInteger = host.kind == CakeHostInteger;
-  if (argument.dtype == DataType::F32) {
-    value.bits =
-        llvm::bit_cast<uint32_t>(isInteger ? static_cast<float>(host.integer)
-                                           : static_cast<float>(host.real));
-    return value;
-  }
-  unsigned width = 8 * getByteWidth(argument.dtype);
-  if (!isInteger || isFloat(argument.dtype) ||
-      !llvm::isIntN(width, host.integer))
-    return fail("`{0}` needs a value of type {1}, but got {2}", argument.name,
-                getName(argument.dtype),
-                isInteger ? std::to_string(host.integer)
-                          : llvm::formatv("the float {0}", host.real).str());
-  value.bits = host.integer & llvm::maxUIntN(width);
-  return value;
-}
-
 static llvm::Error checkRoleExists(ModuleOp derived, StringRef name) {
   SmallVector<StringRef> names;
   for (hw::KernelOp kernel : derived.getOps<hw::KernelOp>())
@@ -260,9 +86,7 @@ static llvm::Error simulateDerived(ModuleOp derived,
   const auto &arguments = entry->program.signature.arguments;
   for (size_t i = 0; i < hosts.size() && hosts.size() == arguments.size();
        ++i) {
-    llvm::Expected<plan::Value> value = hosts[i].kind == CakeHostTensor
-                                            ? toTensor(hosts[i], arguments[i])
-                                            : toScalar(hosts[i], arguments[i]);
+    llvm::Expected<plan::Value> value = toValue(hosts[i], arguments[i]);
     if (!value)
       return value.takeError();
     values[i] = std::move(*value);

@@ -33,6 +33,16 @@ cake_add_library(CakeMachine
   Wgmma.cpp
   LINK CakeFindings CakePlan CakeTarget)
 
+cake_add_library(CakeTimed
+  Timed/Listing.cpp
+  Timed/SelectArithmetic.cpp
+  Timed/Simplify.cpp
+  Timed/Slice.cpp
+  Timed/Survey.cpp
+  Timed/Trace.cpp
+  Timed/Walker.cpp
+  LINK CakeMachine)
+
 cake_add_library(CakeMachineDecode MLIR
   Decode.cpp
   DecodeOps.cpp

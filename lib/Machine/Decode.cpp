@@ -325,3 +325,8 @@ std::shared_ptr<const Code> machine::decode(hw::KernelOp kernel) {
   allocateRegisters(*code);
   return code;
 }
+
+std::shared_ptr<const Code> machine::decodeValues(hw::KernelOp kernel) {
+  auto code = std::make_shared<Code>();
+  return succeeded(Decoder(*code).decodeKernel(kernel)) ? code : nullptr;
+}

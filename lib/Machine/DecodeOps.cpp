@@ -54,7 +54,6 @@ ELEMENTWISE(arith::TruncIOp, Resize)
 ELEMENTWISE(arith::AddFOp, AddF)
 ELEMENTWISE(arith::SubFOp, SubF)
 ELEMENTWISE(arith::MulFOp, MulF)
-ELEMENTWISE(arith::DivFOp, DivF)
 ELEMENTWISE(arith::NegFOp, NegF)
 ELEMENTWISE(arith::MinNumFOp, MinNumF)
 ELEMENTWISE(arith::MaxNumFOp, MaxNumF)
@@ -73,7 +72,6 @@ ELEMENTWISE(math::FmaOp, Fma)
 ELEMENTWISE(math::FloorOp, Floor)
 ELEMENTWISE(math::CeilOp, Ceil)
 ELEMENTWISE(math::RoundEvenOp, RoundEven)
-ELEMENTWISE(math::SqrtOp, Sqrt)
 ELEMENTWISE(math::RsqrtOp, Rsqrt)
 ELEMENTWISE(math::ExpOp, Exp)
 ELEMENTWISE(math::Exp2Op, Exp2)
@@ -86,6 +84,18 @@ ELEMENTWISE(math::CtPopOp, CountOnes)
 ELEMENTWISE(math::CountLeadingZerosOp, LeadingZeros)
 ELEMENTWISE(math::CountTrailingZerosOp, TrailingZeros)
 #undef ELEMENTWISE
+
+// The variant says that these may be approximate, which only changes their
+// time.
+static void decodeOp(Decoder &d, arith::DivFOp op) {
+  d.emitElementwise(Opcode::DivF, op,
+                    op.getFastmath() != arith::FastMathFlags::none);
+}
+
+static void decodeOp(Decoder &d, math::SqrtOp op) {
+  d.emitElementwise(Opcode::Sqrt, op,
+                    op.getFastmath() != arith::FastMathFlags::none);
+}
 
 static void decodeOp(Decoder &d, arith::ConstantOp op) {
   Registers registers;

@@ -1,7 +1,8 @@
-//===- Check.cpp - Checking and simulating kernels ------------------------===//
+//===- Check.cpp - Checking, simulating and estimating kernels ------------===//
 
 #include "cake-c/Check.h"
 #include "Bindings.h"
+#include "cake-c/Cost.h"
 
 #include <pybind11/stl.h>
 
@@ -65,7 +66,27 @@ static std::string simulateIr(const std::string &ir, const std::string &name,
   return take(report);
 }
 
+static std::string costIr(const std::string &ir, const std::string &name,
+                          const std::map<std::string, Argument> &data,
+                          const std::string &options) {
+  std::vector<CakeStringRef> names;
+  std::vector<CakeHostValue> values;
+  for (const auto &[argument, value] : data) {
+    names.push_back(cake::python::ref(argument));
+    values.push_back(toHostValue(value));
+  }
+  CakeString result{};
+  check(withoutGil([&] {
+    return cakeCost(cake::python::ref(ir), cake::python::ref(name),
+                    names.data(), values.data(), values.size(),
+                    cake::python::ref(options), &result);
+  }));
+  return take(result);
+}
+
 void cake::python::bindCheck(py::module_ &module) {
+  module.def("cost", &costIr, py::arg("ir"), py::arg("name"), py::arg("data"),
+             py::arg("options"), "Estimates a module's time; returns JSON.");
   module.def("check", &checkIr, py::arg("ir"), py::arg("name"),
              py::arg("options"), "Runs all gates; returns a report's JSON.");
   module.def("simulate", &simulateIr, py::arg("ir"), py::arg("name"),

@@ -2,6 +2,7 @@
 
 from cake.compiler import Compiled, compile, emit
 from cake.compiler.check import check
+from cake.compiler.cost import Estimate, Hint, cost
 from cake.compiler.simulate import simulate
 from cake.errors import (
     CakeError,
@@ -20,7 +21,9 @@ __all__ = [
     "CompileError",
     "Compiled",
     "DeviceError",
+    "Estimate",
     "Finding",
+    "Hint",
     "InternalError",
     "KernelFaultError",
     "Location",
@@ -31,6 +34,7 @@ __all__ = [
     "bf16",
     "check",
     "compile",
+    "cost",
     "emit",
     "f16",
     "f32",

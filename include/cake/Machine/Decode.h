@@ -12,6 +12,9 @@ namespace cake::machine {
 /// kernel holds an op or a type that has no semantics.
 std::shared_ptr<const Code> decode(hw::KernelOp kernel);
 
+/// As `decode`, for the timed use: each value keeps a register of its own.
+std::shared_ptr<const Code> decodeValues(hw::KernelOp kernel);
+
 } // namespace cake::machine
 
 #endif // CAKE_MACHINE_DECODE_H

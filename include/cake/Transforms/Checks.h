@@ -22,6 +22,9 @@ std::unique_ptr<mlir::Pass> createCheckBoundsPass();
 /// `--cake-verify`: runs all gates, on authored or derived IR.
 std::unique_ptr<mlir::Pass> createVerifyPass();
 
+/// `--cake-cost`: remarks on the time at one shape, and emits the hints.
+std::unique_ptr<mlir::Pass> createCostPass();
+
 /// A derived copy of `module`. Returns null, with diagnostics, if a static gate
 /// refuses it.
 mlir::OwningOpRef<mlir::ModuleOp> deriveCopy(mlir::ModuleOp module);

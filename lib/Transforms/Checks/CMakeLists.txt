@@ -2,5 +2,6 @@ cake_add_library(CakeChecks MLIR
   CheckBounds.cpp
   CheckMachine.cpp
   CheckPass.cpp
+  Cost.cpp
   Verify.cpp
   LINK CakeAnalysis CakeTransforms)

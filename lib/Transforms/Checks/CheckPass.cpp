@@ -32,5 +32,6 @@ void cake::emitReport(MLIRContext *context, const analysis::Report &report) {
 void cake::registerCheckPasses() {
   registerPass(createCheckBoundsPass);
   registerPass(createCheckMachinePass);
+  registerPass(createCostPass);
   registerPass(createVerifyPass);
 }

@@ -17,6 +17,7 @@ COMMANDS = (
     "manual",
     "build",
     "run",
+    "cost",
     "bench",
     "profile",
     "calibrate",

@@ -26,6 +26,19 @@ def encode_options(options: Mapping[str, Any]) -> str:
     return json.dumps(options, default=as_integer)
 
 
+def split_shape(
+    source: object, shape: Mapping[str, int] | None, parameters: dict[str, Any]
+) -> dict[str, int]:
+    """Moves the entries of `shape` that are compile-time parameters, and returns the sizes."""
+    if not isinstance(shape, Mapping | None):
+        raise UsageError(f"`shape` needs a value for each name, but got {shape!r}")
+    sizes = {str(name): size for name, size in (shape or {}).items()}
+    for name in getattr(source, "parameters", ()):
+        if name in sizes and parameters.setdefault(name, sizes[name]) != sizes.pop(name):
+            raise UsageError(f"`{name}` has one value in the shape and another as a parameter")
+    return sizes
+
+
 def check_ir(ir: str, name: str, shape: Mapping[str, int], budget: int | None) -> Report:
     """Checks IR text that was read from the file `name`."""
     options = encode_options(
@@ -50,12 +63,7 @@ def check(
 
     A fault of the kernel is a finding of the report, never an exception.
     """
-    if not isinstance(shape, Mapping | None):
-        raise UsageError(f"`shape` needs a value for each name, but got {shape!r}")
-    sizes = dict(shape or {})
-    for name in getattr(source, "parameters", ()):
-        if name in sizes and parameters.setdefault(name, sizes[name]) != sizes.pop(name):
-            raise UsageError(f"`{name}` has one value in the shape and another as a parameter")
+    sizes = split_shape(source, shape, parameters)
     try:
         ir = source_of(source, parameters)
     except CompileError as error:

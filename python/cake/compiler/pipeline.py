@@ -123,6 +123,11 @@ def plan_of(source: Source) -> Record:
 
 # A kernel's watchdog build and its real one share a verdict.
 @functools.lru_cache(maxsize=4)
+def assemble_unchecked(source: Source) -> Record:
+    """What ptxas reports of a kernel that has not been through the gates."""
+    return _assemble(source, _lower(source, "ptx", {}), find_ptxas())[0]
+
+
 def _run_gates(source: Source) -> Report:
     return check_ir(source.text, source.name, {}, None)
 

@@ -30,25 +30,25 @@ _DTYPES = {
 }
 
 
-def _describe(position: int, value: Any) -> int | float | _cake.HostArray:
+def describe_argument(name: str, value: Any) -> int | float | _cake.HostArray:
     # NumPy takes longer to import than a kernel takes to check.
     import numpy as np
 
     if isinstance(value, numbers.Integral):
         if not -(2**63) <= int(value) < 2**63:
-            raise UsageError(f"argument {position} does not fit in 64 bits: {value}")
+            raise UsageError(f"argument {name} does not fit in 64 bits: {value}")
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
     if not isinstance(value, np.ndarray):
         kind = type(value).__name__
-        raise UsageError(f"argument {position} needs a NumPy array or a number, but got {kind}")
+        raise UsageError(f"argument {name} needs a NumPy array or a number, but got {kind}")
     if not value.dtype.isnative:
-        raise UsageError(f"argument {position} needs the machine's own byte order")
+        raise UsageError(f"argument {name} needs the machine's own byte order")
     width = max(value.itemsize, 1)
     if any(stride % width for stride in value.strides):
         raise UsageError(
-            f"argument {position} needs strides of whole elements, but has {value.strides} bytes"
+            f"argument {name} needs strides of whole elements, but has {value.strides} bytes"
         )
     return (
         _DTYPES.get(value.dtype.name, value.dtype.name),
@@ -107,7 +107,7 @@ def simulate(
         ir = source_of(source, parameters)
     except CompileError as error:
         return Report("fail", error.findings)
-    values = [_describe(position, value) for position, value in enumerate(args, 1)]
+    values = [describe_argument(str(position), value) for position, value in enumerate(args, 1)]
     return Report.from_json(
         json.loads(_cake.simulate(ir.text, ir.name, values, encode_options(options)))
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,16 @@ class Source:
 
     text: str
     name: str = "<ir>"
+
+
+def search_ir(pattern: str, ir: str) -> str | None:
+    """Reads one name from IR that may not even parse, outside its comment lines."""
+    match = re.search(pattern, re.sub(r"^[ \t]*//.*", "", ir, flags=re.MULTILINE))
+    return match[1] if match else None
+
+
+def target_of(ir: str) -> str | None:
+    return search_ir(r'"(sm_\w+)"', ir)
 
 
 def _encodable(text: str) -> str:

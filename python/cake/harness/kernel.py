@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import cake
 from cake.compiler import Source
+from cake.compiler.source import search_ir, target_of
 from cake.errors import CompileError, UsageError
 from cake.harness import corpus
 from cake.harness.loading import load_module, read_text
@@ -31,9 +32,9 @@ class Kernel:
     def target(self) -> str | None:
         """None for IR text that states none."""
         if isinstance(self.source, str):
-            return _search(r'"(sm_\w+)"', self.source)
+            return target_of(self.source)
         chosen = self.chosen_target or self.source.target
-        return chosen or _search(r'"(sm_\w+)"', self.source.ir())
+        return chosen or target_of(self.source.ir())
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -64,12 +65,6 @@ class Kernel:
         """`ir`, with the name that findings give for a place in the text itself."""
         name = str(self.path) if isinstance(self.source, str) else f"{self.name}.mlir"
         return Source(self.ir(shape, settings), name)
-
-
-def _search(pattern: str, ir: str) -> str | None:
-    """Reads one name from IR that may not even parse, outside its comment lines."""
-    match = re.search(pattern, re.sub(r"^[ \t]*//.*", "", ir, flags=re.MULTILINE))
-    return match[1] if match else None
 
 
 def _convert(name: str, value: Any, default: Any) -> Any:
@@ -111,7 +106,7 @@ def load_kernel(path: Path, name: str | None = None, target: str | None = None) 
     if name is not None:
         raise UsageError(f"`::{name}` chooses a kernel in a .py file, but {path} is IR")
     text = read_text(path)
-    entry = _search(r"cake\.program @(\w+)", text) or _search(r"cake\.kernel @(\w+)", text)
+    entry = search_ir(r"cake\.program @(\w+)", text) or search_ir(r"cake\.kernel @(\w+)", text)
     kernel = Kernel(entry or path.stem, path, text)
     if target is not None and kernel.target not in (None, target):
         raise UsageError(f"{path} is IR for {kernel.target}, and cannot be compiled for {target}")

@@ -1,0 +1,120 @@
+//===- Traffic.cpp - Which bytes come from L2, and which from DRAM --------===//
+//
+// CTAs that run side by side and begin at one address are taken to read the
+// same bytes together, so DRAM serves those once. What is read again later is
+// still in L2 if little has passed through it since.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Model.h"
+
+using namespace cake;
+using namespace cake::cost;
+using timed::Footprint;
+
+/// What stays in L1 from one CTA to the next.
+constexpr double kCommonBytes = 32 * 1024;
+
+static bool reads(const Action &action) {
+  return action.kind == Kind::Load || action.kind == Kind::AsyncLoad ||
+         action.kind == Kind::BulkLoad;
+}
+
+static bool writes(const Action &action) {
+  return action.kind == Kind::Store || action.kind == Kind::BulkStore;
+}
+
+namespace {
+/// One tensor's bytes, for the whole grid.
+struct Flow {
+  double size = 0;
+  /// What is read if nothing stays in L2, and what is written.
+  double fetched = 0, written = 0;
+  /// The part of those that DRAM serves.
+  double misses = 0, writeBacks = 0;
+};
+} // namespace
+
+Traffic cost::findTraffic(const Model &model, const Change &change) {
+  const Calibration &card = model.card;
+  const timed::Survey &survey = model.survey;
+  const std::vector<Action> &actions = model.listing.actions;
+  auto ctas = static_cast<double>(model.getCtas());
+  std::vector<Flow> flows;
+  for (const plan::Value &value : model.launch.arguments) {
+    double &size = flows.emplace_back().size = getByteWidth(value.dtype);
+    for (int64_t extent : value.shape)
+      size *= double(extent);
+  }
+
+  Traffic traffic;
+  traffic.routes.resize(actions.size());
+  for (auto [index, action, route] : llvm::enumerate(actions, traffic.routes)) {
+    double moved = model.getBytes(index, &Footprint::movedBytes);
+    if (!(reads(action) || writes(action)) || moved == 0)
+      continue;
+    double burst = model.getBytes(index, &Footprint::burstBytes);
+    if (change.type == Change::Type::Coalesce) {
+      route.scale =
+          std::min(model.getBytes(index, &Footprint::usefulBytes) / moved, 1.0);
+      burst = moved *= route.scale;
+    }
+    double sharing = survey.sharing[index], times = survey.executions[index];
+    Flow &flow = flows[action.resource];
+    route.common = action.cached && sharing == survey.neighbours &&
+                   sharing > 1 && flow.size <= kCommonBytes;
+    route.contention = action.atomic ? (sharing - 1) / survey.neighbours : 0;
+    double all =
+        moved * times *
+        (route.common ? std::min<double>(ctas, card.multiprocessors) : ctas);
+    route.dram = reads(action) ? burst / moved / sharing : 1;
+    // Neighbours that ask for one tile together share L2's answer.
+    route.l2Ns =
+        1 / (reads(action) ? std::min(card.l2ReadGbs * survey.adjacency[index],
+                                      card.l2SharedReadGbs)
+             : action.atomic ? card.l2ReduceGbs
+                             : card.l2WriteGbs);
+    traffic.l2Ns += all * route.l2Ns;
+    (reads(action) ? flow.fetched : flow.written) += all * route.dram;
+    if (action.atomic && writes(action))
+      flow.fetched += all;
+  }
+
+  double streamed = 0;
+  for (const Flow &flow : flows)
+    streamed += flow.fetched + flow.written;
+  for (auto [flow, warm] : llvm::zip(flows, model.warm)) {
+    double once = std::min(flow.fetched, flow.size);
+    double kept = std::min(flow.written, flow.size);
+    traffic.leastBytes += once + kept;
+    // Each pass over the tensor is as far from the next as this.
+    auto getLoss = [&](double passes) {
+      return std::clamp(streamed / passes / card.l2ReuseBytes - 1, 0.0, 1.0);
+    };
+    if (flow.fetched != 0) {
+      // Sectors of one burst that different warps read are no second pass.
+      double again = flow.fetched > 2 * once ? flow.fetched - once : 0;
+      double missed = (warm ? 0 : once) + again * getLoss(flow.fetched / once);
+      flow.misses = missed / flow.fetched;
+      traffic.dramReads += missed;
+    }
+    if (flow.written != 0) {
+      flow.writeBacks = kept / flow.written;
+      traffic.dramWrites += kept;
+    }
+  }
+  for (auto [action, route] : llvm::zip(actions, traffic.routes)) {
+    if (reads(action))
+      route.misses = flows[action.resource].misses;
+    if (reads(action) || writes(action))
+      route.dram *=
+          reads(action) ? route.misses : flows[action.resource].writeBacks;
+  }
+
+  // Turning the bus round costs most where reads and writes are even.
+  double mixed = std::min(traffic.dramReads / (traffic.dramWrites + 1), 1.0);
+  traffic.writeNs =
+      (1 - mixed) / card.dramWriteGbs +
+      mixed * std::max(2 / card.dramCopyGbs - 1 / card.dramReadGbs, 0.0);
+  return traffic;
+}

@@ -1,0 +1,345 @@
+//===- Survey.cpp - Counting what a grid does, at any size ----------------===//
+//
+// Each warp walks alone. A counted loop runs its first trip, its last, and a
+// few that stand for those between. Any other loop is cut short once its test
+// has moved far enough to say when it would end.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Walker.h"
+
+#include <numeric>
+
+using namespace cake;
+using namespace cake::timed;
+using Kind = Action::Kind;
+
+/// The trips that stand for a loop's middle: without and with loops inside.
+constexpr unsigned kInnerSamples = 2, kOuterSamples = 6;
+/// Another loop is cut once it has made so many trips, and its test has moved
+/// by so much.
+constexpr uint64_t kLeastTrips = 32, kLeastProgress = 24, kMostTrips = 1024;
+/// In instructions: for the sample of CTAs, and for one warp.
+constexpr uint64_t kBudget = 150'000, kWarpBudget = 400'000;
+constexpr uint64_t kLeastCtas = 4, kMostCtas = 264;
+/// Roughly what a multiprocessor's share of L2 moves in a cycle.
+constexpr double kBytesPerCycle = 16;
+
+namespace {
+/// What one warp does.
+struct Census {
+  std::vector<double> counts;
+  double work = 0, longestPiece = 0, lastPiece = 0;
+};
+
+class Surveyor : public Walker {
+public:
+  Surveyor(const Listing &listing, const plan::Launch &launch,
+           unsigned multiprocessors);
+  Survey survey(uint64_t resident);
+
+private:
+  struct Loop {
+    double outerWeight = 1;
+    bool counted = false, nests = false;
+    /// The trip that runs, counted from the second, and the last of them.
+    int64_t position = -1, last = 0;
+    unsigned sample = 0;
+    /// How far the two sides of its test were apart at first, and are now.
+    int64_t firstGap = 0, gap = 0, limit = 0;
+    double tripStart = 0;
+    Census before;
+  };
+
+  /// Walks these warps of a CTA. Those that write numbers for others go first.
+  std::vector<Census> walkCta(uint64_t cta, std::vector<unsigned> &warps);
+  void sampleTrip(Warp &warp, const Instruction &advance);
+  void testLoop(Warp &warp, const Instruction &test);
+  void findSharing(uint64_t resident, std::vector<unsigned> &leaders,
+                   Survey &found);
+  void count(uint32_t action) {
+    census.counts[action] += weight;
+    census.work += weight * works[action];
+  }
+
+  void perform(Warp &, llvm::ArrayRef<uint32_t> script) override {
+    for (uint32_t action : script)
+      count(action);
+  }
+  void act(Warp &warp, const Instruction &op, int32_t action) override;
+  void steer(Warp &warp, const Instruction &op, const Duty &duty) override;
+  int64_t readShared(Warp &warp, int64_t address) override;
+  void writeShared(Warp &warp, int64_t address, int64_t value) override;
+
+  std::vector<double> works;
+  Census census;
+  double weight = 1;
+  std::vector<Loop> loops;
+  /// Each loop makes one trip, and `firstAddresses` is filled in.
+  bool glancing = false;
+  std::vector<uint64_t> firstAddresses;
+  bool dynamic = false;
+
+  /// By address in shared memory: each value that was written there. After
+  /// each wait, a reader finds the next.
+  llvm::DenseMap<int64_t, std::vector<int64_t>> written;
+  struct Reader {
+    size_t position = 0;
+    uint64_t waits = 0;
+  };
+  llvm::DenseMap<int64_t, Reader> readers;
+  uint64_t waits = 0;
+  bool mayStarve = false;
+};
+} // namespace
+
+Surveyor::Surveyor(const Listing &listing, const plan::Launch &launch,
+                   unsigned multiprocessors)
+    : Walker(listing, launch, multiprocessors) {
+  for (const Action &action : listing.actions)
+    works.push_back(
+        action.kind == Kind::Work      ? action.end - action.begin
+        : action.kind == Kind::Product ? action.count * action.columns
+        : action.kind == Kind::Shared  ? 0
+                                       : action.bytes / kBytesPerCycle);
+}
+
+void Surveyor::act(Warp &warp, const Instruction &op, int32_t action) {
+  if (action < 0)
+    return;
+  const Action &taken = listing.actions[action];
+  waits += taken.kind == Kind::Wait ? 1 : 0;
+  bool bulk = taken.kind == Kind::BulkLoad || taken.kind == Kind::BulkStore;
+  bool load = op.opcode == Opcode::LoadGlobal ||
+              op.opcode == Opcode::AtomicGlobal || op.opcode == Opcode::Ticket;
+  dynamic |= taken.atomic && op.numResults != 0 && !loops.empty();
+  // The others are counted with their stretch, or not at all.
+  if (!load && op.opcode != Opcode::StoreGlobal && taken.kind != Kind::Shared)
+    count(action);
+  if (!glancing || !(bulk || load) || firstAddresses[action] != 0)
+    return;
+  uint64_t address = 1;
+  size_t rank = bulk ? listing.kernel.parameters[op.second].box.size() : 1;
+  for (size_t n = 0; n < rank; ++n)
+    address = machine::mix(
+        address,
+        warp.getBits(
+            op.operands[n + (bulk ? 1 : 0)])[machine::firstLane(warp.active)]);
+  firstAddresses[action] = address;
+}
+
+int64_t Surveyor::readShared(Warp &warp, int64_t address) {
+  auto values = written.find(address);
+  if (values == written.end()) {
+    if (mayStarve)
+      warp.status = Warp::Status::Blocked;
+    return 0;
+  }
+  Reader &reader = readers.try_emplace(address, Reader{0, waits}).first->second;
+  if (std::exchange(reader.waits, waits) != waits)
+    reader.position = std::min(reader.position + 1, values->second.size() - 1);
+  return values->second[reader.position];
+}
+
+void Surveyor::writeShared(Warp &, int64_t address, int64_t value) {
+  std::vector<int64_t> &values = written[address];
+  values.push_back(value);
+  readers[address] = {values.size() - 1, waits};
+}
+
+void Surveyor::sampleTrip(Warp &warp, const Instruction &advance) {
+  Loop &loop = loops.back();
+  unsigned lane = machine::firstLane(warp.active);
+  Register counter = advance.results[0];
+  machine::LaneBits step = warp.getBits(advance.operands[1]);
+  if (!loop.counted || step[lane] <= 0)
+    return;
+  if (loop.position < 0)
+    loop.last = (loop.limit - warp.getBits(counter)[lane] - 1) / step[lane];
+  unsigned samples = loop.nests ? kOuterSamples : kInnerSamples;
+  int64_t next = loop.position + 1;
+  weight = loop.outerWeight;
+  if (loop.last > samples && loop.sample < samples) {
+    next = loop.last * (2 * loop.sample + 1) / (int64_t(2) * samples);
+    weight *= double(loop.last) / samples;
+    ++loop.sample;
+  } else if (loop.last > samples) {
+    next = std::max(next, loop.last);
+  }
+  int64_t skipped = next - std::exchange(loop.position, next) - 1;
+  if (!warp[counter].varying)
+    warp[counter].bits += skipped * step[lane];
+  for (unsigned n = 0; warp[counter].varying && n < kWarpSize; ++n)
+    warp.getStorage(counter)[n] += skipped * step[n];
+}
+
+void Surveyor::testLoop(Warp &warp, const Instruction &test) {
+  Loop &loop = loops.back();
+  Register condition = test.operands[test.numOperands - 1];
+  uint64_t trips = warp.frames.back().trips;
+  bool ends = glancing && trips != 0;
+  if (!loop.counted && loops.size() == 1 && trips != 0) {
+    census.lastPiece = census.work - std::exchange(loop.tripStart, census.work);
+    census.longestPiece = std::max(census.longestPiece, census.lastPiece);
+  }
+  int64_t progress = loop.firstGap - loop.gap;
+  if (!loop.counted && (warp.getTrueLanes(condition) & warp.active) != 0 &&
+      (trips >= kMostTrips ||
+       (trips >= kLeastTrips && progress >= int64_t(kLeastProgress)))) {
+    ends = true;
+    double more = 0;
+    if (progress > 0)
+      more = std::ceil(double(loop.gap) * double(trips) / double(progress)) /
+             double(trips);
+    else
+      assume("long-loop",
+             "a loop whose end cannot be foreseen makes " + llvm::Twine(trips) +
+                 " trips",
+             test.place);
+    for (auto [now, before] : llvm::zip(census.counts, loop.before.counts))
+      now += more * (now - before);
+    census.work += more * (census.work - loop.before.work);
+  }
+  if (ends)
+    warp[condition].setUniform(0);
+  if ((warp.getTrueLanes(condition) & warp.active) == 0) {
+    weight = loop.outerWeight;
+    loops.pop_back();
+  }
+}
+
+void Surveyor::steer(Warp &warp, const Instruction &op, const Duty &) {
+  if (op.opcode == Opcode::Loop) {
+    if (!loops.empty())
+      loops.back().nests = true;
+    Loop &loop = loops.emplace_back();
+    loop.outerWeight = weight;
+    loop.tripStart = census.work;
+    loop.before = census;
+  } else if (op.opcode == Opcode::Advance) {
+    sampleTrip(warp, op);
+  } else if (op.opcode == Opcode::While) {
+    testLoop(warp, op);
+  } else {
+    Loop &loop = loops.back();
+    unsigned lane = machine::firstLane(warp.active);
+    loop.counted = op.count != 0;
+    loop.limit = warp.getBits(op.operands[1])[lane];
+    loop.gap = std::abs(loop.limit - warp.getBits(op.operands[0])[lane]);
+    if (warp.frames.back().trips == 0)
+      loop.firstGap = loop.gap;
+  }
+}
+
+std::vector<Census> Surveyor::walkCta(uint64_t cta,
+                                      std::vector<unsigned> &warps) {
+  std::vector<Census> found(run.ctaWarps);
+  written.clear();
+  size_t retries = warps.size();
+  for (size_t n = 0; n < warps.size();) {
+    Warp &warp = cluster.warps[cta % run.clusterCtas * run.ctaWarps + warps[n]];
+    census = {std::vector<double>(listing.actions.size())};
+    weight = 1;
+    tickets = 0;
+    loops.clear();
+    readers.clear();
+    mayStarve = retries != 0;
+    start(warp, cta / run.clusterCtas);
+    walk(warp, kWarpBudget);
+    if (warp.status == Warp::Status::Blocked) {
+      std::rotate(&warps[n], &warps[n] + 1, warps.data() + warps.size());
+      --retries;
+      continue;
+    }
+    if (warp.status != Warp::Status::Exited)
+      assume("long-walk", "loops that nest this deeply are not all counted", 0);
+    found[warps[n++]] = std::move(census);
+  }
+  return found;
+}
+
+void Surveyor::findSharing(uint64_t resident, std::vector<unsigned> &leaders,
+                           Survey &found) {
+  glancing = true;
+  freshDetail = laterDetail = Detail::Loads;
+  uint64_t most = std::min({resident, clusters * run.clusterCtas, kMostCtas});
+  std::vector<std::vector<uint64_t>> addresses(listing.actions.size());
+  uint64_t end = instructions + kBudget, cta = 0;
+  for (; cta < most && instructions < end; ++cta) {
+    firstAddresses.assign(listing.actions.size(), 0);
+    walkCta(cta, leaders);
+    for (auto [list, address] : llvm::zip(addresses, firstAddresses))
+      if (address != 0)
+        list.push_back(address);
+  }
+  found.neighbours = cta;
+  for (std::vector<uint64_t> &list : addresses) {
+    auto all = static_cast<double>(list.size());
+    list.erase(llvm::unique(list), list.end());
+    found.adjacency.push_back(list.empty() ? 1 : all / double(list.size()));
+    llvm::sort(list);
+    auto distinct = static_cast<double>(llvm::unique(list) - list.begin());
+    found.sharing.push_back(list.empty() ? 1 : all / distinct);
+  }
+}
+
+Survey Surveyor::survey(uint64_t resident) {
+  Survey found;
+  freshDetail = laterDetail = Detail::Control;
+  std::vector<unsigned> leaders, all(run.ctaWarps);
+  std::iota(all.begin(), all.end(), 0);
+  for (const Team &team : listing.teams)
+    if (team.instance == 0)
+      leaders.push_back(team.first);
+
+  // Steps of the golden ratio spread any number of samples evenly.
+  uint64_t ctas = clusters * run.clusterCtas;
+  auto stride = static_cast<uint64_t>(double(ctas) * 0.618);
+  while (std::gcd(stride, ctas) != 1)
+    ++stride;
+  std::vector<double> means(listing.actions.size());
+  double most = -1;
+  for (uint64_t n = 0, cta = 0; n < std::min(ctas, kMostCtas) &&
+                                (n < kLeastCtas || instructions < kBudget);
+       ++n, cta = (cta + stride) % ctas) {
+    std::vector<Census> warps = walkCta(cta, leaders);
+    const Census &busiest =
+        *llvm::max_element(warps, [](const Census &a, const Census &b) {
+          return a.work < b.work;
+        });
+    found.works.push_back(busiest.work);
+    found.longestPiece = std::max(found.longestPiece, busiest.longestPiece);
+    found.lastPiece += busiest.lastPiece;
+    if (busiest.work > most) {
+      most = busiest.work;
+      found.heaviest = cta / run.clusterCtas;
+    }
+    for (const Census &warp : warps)
+      for (auto [mean, count] : llvm::zip(means, warp.counts))
+        mean += count;
+  }
+  found.dynamic = dynamic;
+  found.lastPiece /= double(found.works.size());
+
+  // The other warps follow their leaders as they do in the heaviest CTA.
+  for (Census &warp : walkCta(found.heaviest * run.clusterCtas, all))
+    found.counts.push_back(std::move(warp.counts));
+  for (auto [action, mean] : llvm::enumerate(means)) {
+    double ofAll = 0, ofLeaders = 0;
+    for (auto [warp, counts] : llvm::enumerate(found.counts)) {
+      ofAll += counts[action];
+      ofLeaders += llvm::is_contained(leaders, warp) ? counts[action] : 0;
+    }
+    mean /= double(found.works.size());
+    found.executions.push_back(ofLeaders != 0 ? mean * ofAll / ofLeaders
+                                              : std::max(mean, ofAll));
+  }
+  findSharing(resident, leaders, found);
+  found.assumptions = std::move(result.assumptions);
+  return found;
+}
+
+Survey timed::survey(const Listing &listing, const plan::Launch &launch,
+                     unsigned multiprocessors, uint64_t resident) {
+  return Surveyor(listing, launch, multiprocessors).survey(resident);
+}
