@@ -117,9 +117,20 @@ std::optional<Outcome> analysis::runCase(const machine::Code &code,
   if (isPrefix)
     budget = chosen.prefix;
   Outcome outcome;
-  outcome.result = machine::run(
-      code, *launch,
-      makeOptionsFor(chosen, budget, machine::getArgumentInfluence(code)));
+  auto runInOrder = [&](machine::Timing order) {
+    machine::Options options =
+        makeOptionsFor(chosen, budget, machine::getArgumentInfluence(code));
+    options.warps = order;
+    return machine::run(code, *launch, options);
+  };
+  outcome.result = runInOrder(machine::Timing::Early);
+  // Clusters may start in any order, and one at a time. Of two that are told
+  // apart by their ids, each is the first in one of these runs.
+  if (machine::waitsOnCounters(code) && !kernel.cooperative &&
+      !outcome.result.hasErrors())
+    if (machine::Result reversed = runInOrder(machine::Timing::Late);
+        reversed.hasErrors())
+      outcome.result = std::move(reversed);
   if (isPrefix && outcome.result.exhausted) {
     outcome.result.exhausted = false;
     llvm::erase_if(outcome.result.findings, [](const Finding &finding) {

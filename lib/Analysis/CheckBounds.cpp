@@ -21,8 +21,6 @@ using namespace mlir;
 using namespace cake;
 using namespace cake::analysis;
 
-/// Several times what the largest device has.
-static constexpr unsigned kMaxMultiprocessors = 1024;
 static constexpr unsigned kMaxConfirmations = 8;
 static constexpr uint64_t kConfirmationBudget = 200'000;
 
@@ -41,7 +39,7 @@ public:
                 const Shape &shape, Report &report)
       : kernel(kernel), derived(derived),
         domain(plan.signature, &plan, getProgressions(plan.signature, shape),
-               kMaxMultiprocessors),
+               kLargestDevice),
         terms(domain.terms), reader(domain, derived), report(report) {}
 
   void check();
@@ -403,12 +401,10 @@ void BoundsChecker::visit(Operation *op) {
       })
       .Case([&](bar::ElementOp element) {
         Operation *array = bar::getDeclaration(element.getArray());
-        if (!isa_and_nonnull<bar::MbarrierOp, bar::NamedOp>(array))
+        if (!array)
           return;
-        auto mbarrier = dyn_cast<bar::MbarrierOp>(array);
-        Term count =
-            terms.constant(mbarrier ? mbarrier.getCount()
-                                    : cast<bar::NamedOp>(array).getCount());
+        auto declared = array->getAttrOfType<IntegerAttr>("count");
+        Term count = terms.constant(declared ? declared.getInt() : 1);
         checkSubscripts(op, reader.pathTo(op), element.getArray(),
                         Subscript{element.getIndex(), count, 1, 0});
       })

@@ -92,6 +92,14 @@ Case Picker::finish(const Point &point, Term goal, const Twine &purpose,
   Case chosen = domain.toCase(point, goal);
   chosen.purpose = purpose.str();
   chosen.work = model.estimateWork(point);
+  // A cluster that waits for others cannot run without them.
+  if (machine::waitsOnCounters(code)) {
+    chosen.clusters.clear();
+    chosen.work *=
+        static_cast<double>(domain.evaluate(terms.product(domain.grid), point));
+    chosen.prefix = chosen.work > heavyWork ? kLightSteps : 0;
+    return chosen;
+  }
   // Where given sizes alone make the grid large, it is not this wish's doing.
   if (extent == Extent::Whole &&
       domain.evaluate(terms.product(domain.grid), {}) > kSmallGrid)
@@ -130,11 +138,12 @@ void Picker::addGoal(Term goal, const Twine &purpose, bool needed,
   std::optional<Point> point = domain.solve(goal, /*likely=*/true).point;
   if (!point)
     return;
-  // A larger device shortens a persistent loop.
+  // A larger device shortens a persistent loop, which helps unless all of the
+  // grid must run.
   double work = model.estimateWork(*point);
   Point larger = *point;
   int64_t &devices = larger[domain.multiprocessors];
-  while (work > kLightWork &&
+  while (work > kLightWork && !machine::waitsOnCounters(code) &&
          devices < terms.range(domain.multiprocessors).max) {
     devices = std::max<int64_t>(devices, 1) * 2;
     double lighter = model.estimateWork(larger);
@@ -178,6 +187,8 @@ std::optional<Case> Picker::atGivenShape(const Case &like) {
   chosen.work = asked.estimateWork(*point);
   chosen.clusters.resize(1);
   widen(chosen, asked.domain, *point, Extent::Corners);
+  if (machine::waitsOnCounters(code))
+    chosen.clusters.clear();
   return chosen;
 }
 

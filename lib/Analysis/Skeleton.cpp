@@ -138,7 +138,9 @@ static Skeleton::Fork readFork(Operation *op, machine::Site::Kind kind,
 Skeleton::Skeleton(hw::KernelOp kernel, const machine::Code &code,
                    ArrayRef<Progression> progressions)
     : domain(machine::getKernel(code).signature, &machine::getKernel(code),
-             progressions, kMaxMultiprocessors) {
+             progressions,
+             machine::waitsOnCounters(code) ? kLargestDevice
+                                            : kMaxMultiprocessors) {
   Terms &terms = domain.terms;
   DerivedReader reader(domain);
   std::vector<Operation *> ops;
@@ -246,7 +248,8 @@ double Skeleton::estimateWork(const Point &point) const {
   Point roomy = point;
   roomy[domain.multiprocessors] = kHuge;
   for (Term count : domain.grid)
-    if (domain.evaluate(count, roomy) < kMaxMultiprocessors / 2)
+    if (domain.evaluate(count, roomy) <
+        domain.terms.range(domain.multiprocessors).max / 2)
       most *= static_cast<double>(domain.evaluate(count, roomy)) /
               static_cast<double>(domain.evaluate(count, point));
   return most;

@@ -45,6 +45,14 @@ void Picker::addShapes() {
   }
   add(near(whole, 1, "whole tiles"));
   add(near(ragged, 2, "a little more than whole tiles"));
+  if (machine::waitsOnCounters(code))
+    for (int64_t clusters : {2, 3, 5})
+      addGoal(terms.lessEqual(
+                  terms.constant(clusters *
+                                 llvm::product_of(domain.kernel->cluster)),
+                  terms.product(domain.grid)),
+              Twine(clusters) + " or more clusters wait for each other",
+              /*needed=*/false);
   for (auto [index, values] : llvm::enumerate(domain.progressions)) {
     if (values.isSingle())
       continue;

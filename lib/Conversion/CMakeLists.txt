@@ -6,6 +6,7 @@ cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
   CakeToNVVM/ConvertCakeToNVVM.cpp
   CakeToNVVM/Emitter.cpp
   CakeToNVVM/Floats.cpp
+  CakeToNVVM/Grid.cpp
   CakeToNVVM/Kernel.cpp
   CakeToNVVM/Legality.cpp
   CakeToNVVM/Memory.cpp

@@ -6,6 +6,7 @@ cake_add_library(CakeMachine
   Clock.cpp
   Control.cpp
   Counters.cpp
+  DependentLaunch.cpp
   Floats.cpp
   GlobalMemory.cpp
   Influence.cpp
@@ -22,6 +23,7 @@ cake_add_library(CakeMachine
   Scheduler.cpp
   Shadow.cpp
   SharedMemory.cpp
+  Signals.cpp
   Stall.cpp
   Tcgen05.cpp
   Tensor.cpp

@@ -36,7 +36,32 @@ void Clock::learn(Partial entry) {
   });
 }
 
+static bool precedes(const Clock::Heard &entry, uint32_t counter) {
+  return entry.counter < counter;
+}
+
+Clock::Heard Clock::getHeard(uint32_t counter) const {
+  const Heard *at = llvm::lower_bound(heard, counter, precedes);
+  return at != heard.end() && at->counter == counter ? *at
+                                                     : Heard{counter, 0, 0};
+}
+
+void Clock::hear(Heard entry) {
+  Heard *at = llvm::lower_bound(heard, entry.counter, precedes);
+  if (at == heard.end() || at->counter != entry.counter)
+    at = heard.insert(at, entry);
+  at->signals = std::max(at->signals, entry.signals);
+  at->fenced = std::max(at->fenced, entry.fenced);
+}
+
+void Clock::joinHeard(const Clock &other) {
+  for (Heard entry : other.heard)
+    hear(entry);
+}
+
 void Clock::join(const Clock &other, bool withWrites) {
+  if (withWrites)
+    joinHeard(other);
   unsigned begin = withWrites ? 0 : warps;
   raise(times.data() + begin, other.times.data() + begin, times.size() - begin);
   llvm::erase_if(partials, [&](const Partial &partial) {
@@ -48,6 +73,9 @@ void Clock::join(const Clock &other, bool withWrites) {
 }
 
 void Clock::fence(Plane plane) {
+  if (plane == Plane::FencedGlobal)
+    for (Heard &entry : heard)
+      entry.fenced = entry.signals;
   unsigned done = getIndex(Plane::Done, 0), fenced = getIndex(plane, 0);
   raise(times.data() + fenced, times.data() + done, warps);
   for (const Partial &partial : llvm::to_vector<8>(partials))

@@ -60,7 +60,18 @@ public:
     times[kPlanes * warps + mbarrier] = phases;
   }
 
-  /// Learns all that `other` knows; what is visible only if `withWrites`.
+  /// How many of a counter's first signals are known, and how many of them a
+  /// proxy fence for global memory has followed.
+  struct Heard {
+    uint32_t counter;
+    int32_t signals, fenced;
+  };
+  Heard getHeard(uint32_t counter) const;
+  void hear(Heard entry);
+  void joinHeard(const Clock &other);
+
+  /// Learns all that `other` knows; what is visible, and the signals, only if
+  /// `withWrites`.
   void join(const Clock &other, bool withWrites = true);
   /// All that is done becomes fenced in `plane`.
   void fence(Plane plane);
@@ -83,6 +94,8 @@ private:
   unsigned warps = 0;
   std::vector<Time> times;
   llvm::SmallVector<Partial, 2> partials;
+  /// In the order of the counters.
+  llvm::SmallVector<Heard, 0> heard;
 };
 
 /// What the lanes of one warp know. Lanes that know the same share a clock.

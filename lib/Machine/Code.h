@@ -205,7 +205,7 @@ struct Code {
   std::vector<Role> roles;
   std::vector<Buffer> buffers;
   std::vector<TmemBuffer> tmemBuffers;
-  bool usesTmem = false;
+  bool usesTmem = false, waitsOnCounters = false;
   /// In the order of their addresses.
   std::vector<MbarrierName> mbarriers;
   std::vector<NamedBarrierName> named;

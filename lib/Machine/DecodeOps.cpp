@@ -217,6 +217,8 @@ DIRECT(Movmatrix)
 DIRECT(WarpSync)
 DIRECT(ClusterArrive)
 DIRECT(ClusterWait)
+DIRECT(DependencyWait)
+DIRECT(LaunchDependents)
 DIRECT(BulkCommit)
 DIRECT(WgmmaFence)
 DIRECT(WgmmaCommit)
@@ -359,6 +361,17 @@ static void decodeOp(Decoder &d, hw::AtomicGlobalOp op) {
 static void decodeOp(Decoder &d, hw::TicketOp op) {
   d.emit(Opcode::Ticket, d.define(op.getResult()), d.get(op.getLimit()))
       .resource = getTensor(d, op.getCounter());
+}
+
+static void decodeOp(Decoder &d, hw::CounterSignalOp op) {
+  d.emit(Opcode::CounterSignal, {}, d.get(op.getIndex())).resource =
+      getTensor(d, op.getCounters());
+}
+
+static void decodeOp(Decoder &d, hw::CounterWaitOp op) {
+  d.emit(Opcode::CounterWait, {}, d.get({op.getIndex(), op.getTarget()}))
+      .resource = getTensor(d, op.getCounters());
+  d.code.waitsOnCounters = true;
 }
 
 static void decodeOp(Decoder &d, hw::LoadSharedOp op) {

@@ -147,6 +147,7 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
   Tensor &tensor = *run.tensors[op.resource];
   if (request.lanes == 0)
     return true;
+  checkEarlierLaunches(warp, op.resource, kind, request.lanes);
   if (!request.blurred) {
     if (tensor.writable &&
         accessGlobal(warp, makeAccess(warp, kind, request), tensor, request))

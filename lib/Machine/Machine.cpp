@@ -24,6 +24,8 @@ unsigned machine::getMaxStages(const Code &code) {
   return stages;
 }
 
+bool machine::waitsOnCounters(const Code &code) { return code.waitsOnCounters; }
+
 bool Result::hasErrors() const {
   return llvm::any_of(findings, std::mem_fn(&Finding::isError));
 }
@@ -133,6 +135,11 @@ public:
   /// Runs one launch on `tensors`, and adds to `result`.
   void launch(const Code &code, const plan::Launch &launch,
               llvm::ArrayRef<Tensor *> tensors, Result &result);
+  /// From now on no launch so far can still be running.
+  void settle() {
+    for (auto &[address, tensor] : all)
+      tensor->unsettled = false;
+  }
   /// Reports the outputs that have gaps.
   void checkOutputs(const plan::Signature &signature,
                     llvm::ArrayRef<int64_t> sizes, Result &result) const;
@@ -192,7 +199,11 @@ void Heap::launch(const Code &code, const plan::Launch &launch,
 
   Run run(code, launch, tensors, options, result);
   checkPreconditions(run);
+  checkConstants(run);
   run.execute();
+  if (run.totalClusters != 0 &&
+      (!code.kernel.overlaps() || (run.awaitedEarlier && !run.passedOnEarly)))
+    settle();
   for (auto [tensor, use] : llvm::zip(tensors, code.arguments)) {
     if (!tensor || !std::exchange(tensor->writable, false))
       continue;
@@ -208,6 +219,7 @@ void Heap::launch(const Code &code, const plan::Launch &launch,
       tensor->defineAll();
     tensor->endLaunch();
     tensor->produced = true;
+    tensor->unsettled |= run.totalClusters != 0;
     tensor->fill.reset();
     tensor->samples.clear();
     tensor->sampleValues.clear();
@@ -360,6 +372,7 @@ machine::runPlan(const plan::Plan &plan,
     const plan::Launch &launch = action.launch;
     if (!launch.kernel) {
       fill(*findTensor(action.filled), action.bits, simulate);
+      heap.settle();
       continue;
     }
     llvm::SmallVector<Tensor *> tensors;

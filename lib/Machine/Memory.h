@@ -143,6 +143,8 @@ struct Tensor {
   bool blurred = false;
   /// An earlier launch wrote it, so its contents cannot be chosen freely.
   bool produced = false;
+  /// A launch that a dependent one can overlap has written it.
+  bool unsettled = false;
   /// Check use: what a fill put in every element.
   std::optional<int64_t> fill;
   /// Check use: the values chosen for elements.

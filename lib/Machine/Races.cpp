@@ -112,10 +112,15 @@ static bool reportEarlyRelease(Warp &warp, const Conflict &conflict) {
   return true;
 }
 
-static const char *suggestOrder(const Conflict &conflict, bool remote) {
+static const char *suggestOrder(const Conflict &conflict, bool remote,
+                                bool signals) {
   const Access &earlier = conflict.earlier, &later = conflict.later;
-  if (earlier.cluster != later.cluster)
-    return "give each CTA its own elements, or use atomics or a second launch";
+  if (earlier.cluster != later.cluster && !signals)
+    return "give each CTA its own elements, or use atomics, a counter or a "
+           "second launch";
+  if (earlier.cluster != later.cluster && earlier.agent != Access::BulkStore)
+    return "put a barrier between the first access and the signal, and let the "
+           "wait, and a barrier after it, come before the second";
   switch (earlier.agent) {
   case Access::Product:
     return "wait for the wgmma, and then synchronise with the writer";
@@ -208,7 +213,8 @@ void machine::reportConflict(Warp &warp, const Conflict &conflict) {
   fault.note(earlier.instruction, formatv("{0} {1} here", other, there))
       .help(!conflict.unfenced
                 ? suggestOrder(conflict,
-                               conflict.cta && conflict.cta != &warp.cta)
+                               conflict.cta && conflict.cta != &warp.cta,
+                               run.code.waitsOnCounters)
             : rule == Rule::UnfencedRelease
                 ? "keep the proxy fence in the release, or put one after the "
                   "last read"

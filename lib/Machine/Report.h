@@ -68,6 +68,10 @@ std::string nameMbarrier(const Warp &viewer, unsigned mbarrier);
 /// The declared name of a named barrier; empty for the CTA's own.
 llvm::StringRef getBarrierName(const Code &code, unsigned id);
 std::string nameBarrier(const Code &code, unsigned id);
+/// The declared name of the counters in `argument`.
+llvm::StringRef getCounterName(const Run &run, unsigned argument);
+/// What `warp`, which is blocked on a counter, waits for.
+std::string describeCounterWait(const Warp &warp);
 /// Such as "1 arrival" or "2 arrivals".
 std::string count(int64_t number, llvm::StringRef noun);
 

@@ -226,6 +226,11 @@ static bool landOneLoad(Run &run) {
   return fallback != nullptr;
 }
 
+static bool waitsForCounter(const Warp &warp) {
+  return warp.status == Warp::Status::Blocked &&
+         warp.run.code.instructions[warp.next].opcode == Opcode::CounterWait;
+}
+
 /// Runs until a cluster has ended, and returns it; or null if none can.
 static Cluster *runResident(Run &run) {
   while (!run.stopped) {
@@ -236,7 +241,12 @@ static Cluster *runResident(Run &run) {
       if (warp->cluster.liveWarps == 0)
         return &warp->cluster;
     } else if (!landOneLoad(run)) {
-      reportStall(*run.resident.front());
+      // A cluster that waits for another is the victim, if any is not.
+      auto cause = llvm::find_if(run.resident, [](const auto &cluster) {
+        return llvm::none_of(cluster->warps, waitsForCounter);
+      });
+      reportStall(cause != run.resident.end() ? **cause
+                                              : *run.resident.front());
       run.stop();
     }
   }
@@ -249,7 +259,7 @@ std::optional<uint64_t> Run::takeCluster() {
   uint64_t n =
       options.warps == Timing::Late ? totalClusters - 1 - started : started;
   ++started;
-  return options.clusters.empty() ? n : chosen[n];
+  return wholeGrid ? n : chosen[n];
 }
 
 void Run::execute() {
@@ -259,12 +269,16 @@ void Run::execute() {
                 [&](uint64_t index) { return index < all; });
   llvm::sort(chosen);
   chosen.erase(llvm::unique(chosen), chosen.end());
-  uint64_t total = options.clusters.empty() ? all : chosen.size();
+  bool needsAll = options.use == Use::Check && code.waitsOnCounters;
+  uint64_t total = options.clusters.empty() || needsAll ? all : chosen.size();
   totalClusters = total;
   wholeGrid = total == all;
+  uint64_t room = code.kernel.cooperative && code.waitsOnCounters
+                      ? total
+                      : std::max(options.residentClusters, 1U);
 
   while (!stopped && (started < total || !resident.empty())) {
-    while (resident.size() < std::max(options.residentClusters, 1U)) {
+    while (resident.size() < room) {
       std::optional<uint64_t> index = takeCluster();
       if (!index)
         break;
@@ -277,6 +291,7 @@ void Run::execute() {
       finishStores(warp);
     if (result.buffers)
       result.buffers->end(*ended);
+    exitSignals(*ended);
     llvm::erase_if(resident,
                    [&](const auto &cluster) { return cluster.get() == ended; });
   }

@@ -92,6 +92,9 @@ private:
   Lanes getUnfinished(const Access &earlier, const Clock &clock,
                       Lanes observers) const;
   Lanes getUnfenced(const Access &earlier, const Clock &clock) const;
+  /// The same two for an access of another cluster, which only signals order.
+  Lanes getUnheard(const Access &earlier, const Clock &clock) const;
+  Lanes getUnfencedAfar(const Access &earlier, const Clock &clock) const;
   bool isOrdered(const Access &earlier) const;
   void judge(const Record &earlier, const Record &record, int64_t line);
 
@@ -103,10 +106,43 @@ private:
 
 } // namespace
 
+Lanes Judge::getUnheard(const Access &earlier, const Clock &clock) const {
+  const Counters &counters = warp.run.counters;
+  Lanes lanes = earlier.lanes;
+  counters.anyHeard(clock, earlier.cluster, [&](const Clock &sender, bool) {
+    if (earlier.agent == Access::BulkLoad) {
+      lanes = sender.getPhases(earlier.mbarrier) >= earlier.time ? 0 : lanes;
+      return lanes == 0;
+    }
+    Time end =
+        earlier.agent == Access::BulkStore
+            ? (*counters.senders.at(earlier.cluster).completions)[earlier.time]
+            : earlier.time;
+    if (end != 0)
+      lanes &= ~sender.getKnown(earlier.kind == Access::Read ? Plane::Done
+                                                             : Plane::Visible,
+                                earlier.warp, end);
+    return lanes == 0;
+  });
+  return lanes;
+}
+
+Lanes Judge::getUnfencedAfar(const Access &earlier, const Clock &clock) const {
+  Lanes lanes = earlier.lanes;
+  warp.run.counters.anyHeard(
+      clock, earlier.cluster, [&](const Clock &sender, bool fencedSince) {
+        lanes &=
+            ~sender.getKnown(fencedSince ? Plane::Done : Plane::FencedGlobal,
+                             earlier.warp, earlier.time);
+        return lanes == 0;
+      });
+  return lanes;
+}
+
 Lanes Judge::getUnfinished(const Access &earlier, const Clock &clock,
                            Lanes observers) const {
   if (earlier.cluster != later.cluster)
-    return earlier.lanes;
+    return getUnheard(earlier, clock);
   if (earlier.agent == Access::BulkLoad)
     return clock.getPhases(earlier.mbarrier) >= earlier.time ? 0
                                                              : earlier.lanes;
@@ -136,6 +172,8 @@ Lanes Judge::getUnfenced(const Access &earlier, const Clock &clock) const {
   if (!later.isAsync() || earlier.isAsync() ||
       (tensor && earlier.kind == Access::Read))
     return 0;
+  if (earlier.cluster != later.cluster)
+    return getUnfencedAfar(earlier, clock);
   Time end = getEnd(earlier);
   if (end == 0)
     return earlier.lanes;
@@ -434,13 +472,14 @@ void machine::accessShared(Warp &warp, const Access &access, Cta &cta,
 static void accessLine(Warp &warp, Judge &judge, Tensor &tensor,
                        const Record &record, int64_t number) {
   Line &line = tensor.getLine(number).shadow;
-  // Nothing orders the accesses of a cluster that has ended, so one record for
-  // each instruction says all there is to say.
+  // Without counters nothing orders the accesses of a cluster that has ended,
+  // so one record for each instruction says all there is to say.
   uint32_t oldest = warp.run.resident.front()->serial;
   auto hasEnded = [&](const Record &old) {
     return old.access.cluster < oldest;
   };
-  if (line.others.size() > 1 && hasEnded(line.others.back()))
+  if (!warp.run.code.waitsOnCounters && line.others.size() > 1 &&
+      hasEnded(line.others.back()))
     fold(
         line.others, hasEnded,
         [](const Record &a, const Record &b) {

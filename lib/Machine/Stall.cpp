@@ -40,6 +40,8 @@ static std::string describeWait(const Warp &warp) {
                    nameBarrier(warp.run.code, getNamedId(warp)),
                    warp.cta.named[getNamedId(warp)].arrivals.size() * kWarpSize,
                    op.count);
+  case Opcode::CounterWait:
+    return describeCounterWait(warp);
   case Opcode::SetRegisters:
     return formatv("to grow from {0} registers to {1}, but only {2} more are "
                    "free for one warp",
@@ -55,6 +57,7 @@ static std::string describeWait(const Warp &warp) {
 static int getSuspicion(const Warp &warp) {
   switch (getBlockedOp(warp).opcode) {
   case Opcode::SetRegisters:
+  case Opcode::CounterWait:
     return 6;
   case Opcode::MbarrierWait: {
     const Mbarrier &barrier = warp.cluster.mbarriers[getMbarrier(warp)];
@@ -130,6 +133,21 @@ void machine::reportStall(Cluster &cluster) {
     return;
   }
   noteOthers(fault, *culprit);
+  if (op.opcode == Opcode::CounterWait) {
+    fault.resource(getCounterName(cluster.run, op.resource));
+    if (uint64_t unstarted = cluster.run.countUnstarted()) {
+      fault
+          .note(culprit->next,
+                formatv("{0} of the grid may not start until this one has "
+                        "exited",
+                        count(unstarted, cluster.run.clusterCtas > 1
+                                             ? "other cluster"
+                                             : "other CTA")))
+          .help("wait only for work with an earlier ticket, or make the kernel "
+                "`cooperative`");
+      return;
+    }
+  }
   fault.help(
       rule == Rule::IncompletePhase
           ? "issue a copy for all the bytes that are announced, in every "

@@ -3,6 +3,7 @@
 #ifndef CAKE_LIB_MACHINE_STATE_H
 #define CAKE_LIB_MACHINE_STATE_H
 
+#include "Counters.h"
 #include "Memory.h"
 #include "Tmem.h"
 #include "llvm/ADT/DenseSet.h"
@@ -383,6 +384,8 @@ struct Run {
   void execute();
   /// The index of the next cluster of this run, which then counts as started.
   std::optional<uint64_t> takeCluster();
+  /// How many clusters have yet to start.
+  uint64_t countUnstarted() const { return totalClusters - started; }
   /// The index of a cluster that now never starts, if one can be spared.
   std::optional<uint64_t> cancelCluster();
 
@@ -436,6 +439,10 @@ struct Run {
   bool wholeGrid = true;
   /// By argument: the next ticket of a counter.
   llvm::SmallDenseMap<unsigned, int64_t, 1> tickets;
+  Counters counters;
+  /// Some thread has waited for the launch before; and some thread has let the
+  /// next one start without knowing of such a wait.
+  bool awaitedEarlier = false, passedOnEarly = false;
   Warp *running = nullptr;
   bool stopped = false;
   /// A finding that a race may yet explain.
@@ -509,6 +516,13 @@ void landLoad(Cluster &cluster, size_t position);
 /// Lands the `cp.async` that the completed phases of an mbarrier waited for.
 void landSignalledCopies(Cluster &cluster, unsigned mbarrier);
 
+/// Reports an access to the tensor `argument` that can overlap the launch
+/// before.
+void checkEarlierLaunches(Warp &warp, unsigned argument, Access::Kind kind,
+                          Lanes lanes);
+/// Reports the constant inputs that are `unsettled`.
+void checkConstants(Run &run);
+
 /// What each topic does and checks when a warp, and then its CTA, exits.
 void exitProducts(Warp &warp);
 void exitStores(Warp &warp);
@@ -519,6 +533,8 @@ void exitTmem(Cluster &cluster, Cta &cta);
 void exitMbarriers(Cluster &cluster, Cta &cta);
 /// Lets the stores that no wait covered reach their tensors.
 void finishStores(Warp &warp);
+/// Keeps what the signals of a cluster that has ended refer to.
+void exitSignals(Cluster &cluster);
 
 /// Reports why no warp of `cluster` can go on.
 void reportStall(Cluster &cluster);

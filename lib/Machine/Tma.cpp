@@ -164,6 +164,7 @@ static std::optional<Box> makeBox(Warp &warp, const Instruction &op,
 static void accessTensor(Warp &warp, const Geometry &copy,
                          const Access &access) {
   Tensor &tensor = copy.tensor;
+  checkEarlierLaunches(warp, copy.map.index, access.kind, access.lanes);
   if (!copy.box.blurred) {
     if (tensor.writable)
       copy.forEachRow([&](const Row &row) {
@@ -243,8 +244,8 @@ static void checkShare(Warp &warp, const Box &box, Lanes ranks,
   });
   for (const auto &[peer, other] : barrier.shares) {
     if (other.op != box.op || peer->local != warp.local ||
-        !hasLane(ranks, peer->cta.rank) ||
-        turns[peer->cta.rank]++ != turn || box.blurred || other.blurred)
+        !hasLane(ranks, peer->cta.rank) || turns[peer->cta.rank]++ != turn ||
+        box.blurred || other.blurred)
       continue;
     bool linesUp = false;
     for (auto [dimension, extent] : llvm::enumerate(copy.map.box)) {

@@ -33,6 +33,12 @@ public:
   explicit Alterer(const Edits &edits) : edits(edits), op(edits.op) {}
 
   void alterDeclaration() {
+    if (auto counter = dyn_cast<bar::CounterOp>(op))
+      if (auto kernel = op->getParentOfType<KernelOp>();
+          kernel.getCooperative() &&
+          counter == *kernel.getOps<bar::CounterOp>().begin())
+        add("in a kernel that is not `cooperative`",
+            [kernel]() mutable { kernel.setCooperative(false); });
     if (isa<bar::MbarrierOp, bar::NamedOp>(op))
       alterParties("parties");
     if (isa<pipe::RingOp>(op)) {
@@ -47,6 +53,7 @@ public:
         .Case([&](pipe::ReleaseOp) { toggle("unfenced"); })
         .Case([&](pipe::SkipOp) { shift(0, "the count", 1); })
         .Case([&](bar::TicketOp) { shift(1, "the limit", 1); })
+        .Case([&](bar::WaitUntilOp) { shift(1, "the target", 1); })
         .Case([&](bar::ElementOp) { shift(1, "the index", 1); })
         .Case([&](bar::WaitOp wait) {
           if (wait.getUse())

@@ -19,7 +19,7 @@ static constexpr size_t kNearEvents = 3;
 
 static bool isAccess(Operation *op) {
   return isa_and_nonnull<CakeDialect>(op->getDialect()) &&
-         !isa<PreconditionOp>(op) &&
+         !isa<PreconditionOp, ConstantInputOp>(op) &&
          llvm::any_of(
              op->getOperandTypes(),
              llvm::IsaPred<res::BufferType, res::TmemType, GlobalTensorType>);

@@ -30,7 +30,9 @@ bool mutation::isSynchronisation(Operation *op) {
              bar::ArriveOp, bar::WaitOp, bar::MeetOp, bar::SyncOp,
              bar::FenceProxyOp, TmaCommitOp, TmaWaitOp, WgmmaWaitOp,
              AsyncCommitOp, AsyncWaitOp>(op) ||
-         isa<TmemWaitOp, TmemWaitStoresOp, bar::TicketOp>(op);
+         isa<TmemWaitOp, TmemWaitStoresOp, bar::TicketOp, bar::SignalOp,
+             bar::WaitUntilOp, bar::DependencyWaitOp, bar::LaunchDependentsOp>(
+             op);
 }
 
 static bool isDerivedSynchronisation(Operation *op) {

@@ -100,7 +100,7 @@ static Argument readArgument(const Node &node, const Signature &signature) {
     return argument;
   }
   node.object({"name", "dtype", "shape", "access", "strided", "alignment",
-               "min", "max", "sorted", "distinct"});
+               "min", "max", "sorted", "distinct", "constant"});
   for (const Node &extent : node["shape"].items())
     argument.shape.push_back(readExpr(extent, signature));
   node.check(argument.shape.size() <= kMaxRank,
@@ -119,6 +119,9 @@ static Argument readArgument(const Node &node, const Signature &signature) {
   node["alignment"].check(llvm::isPowerOf2_32(argument.alignment),
                           "needs a power of two, but got {0}",
                           argument.alignment);
+  argument.constant = node["constant"].flag();
+  node.check(!argument.constant || argument.access == Access::In,
+             "is constant, which only an input can be");
   Precondition &promise = argument.precondition;
   if (node["min"])
     promise.min = readExpr(node["min"], signature);
@@ -256,7 +259,8 @@ static std::vector<Node> readAxes(const Node &node) {
 
 static Kernel readKernel(const Node &node) {
   node.object({"name", "target", "sizes", "arguments", "requirements", "grid",
-               "cluster", "threads", "shared", "registers", "parameters"});
+               "cluster", "threads", "shared", "registers", "parameters",
+               "cooperative", "dependent"});
   Kernel kernel;
   kernel.name = node["name"].string();
   kernel.target = node["target"] ? node["target"].string()
@@ -265,6 +269,10 @@ static Kernel readKernel(const Node &node) {
   if (!node.check(target, "has the unknown target `{0}`", kernel.target))
     return kernel;
   kernel.signature = readSignature(node);
+  kernel.cooperative = node["cooperative"].flag();
+  kernel.dependent = node["dependent"].flag();
+  node.check(!kernel.dependent || target->has(Feature::DependentLaunch),
+             "is dependent, which no kernel for {0} can be", kernel.target);
   kernel.grid.fill({Expr::Kind::Constant, 1, {}});
   for (auto [axis, item] : llvm::enumerate(readAxes(node["grid"])))
     kernel.grid[axis] = readExpr(item, kernel.signature, /*inGrid=*/true);

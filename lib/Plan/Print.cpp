@@ -36,6 +36,8 @@ public:
       unless(0U, "shared", kernel.sharedBytes);
       out.attribute("registers", kernel.registers);
       list("parameters", kernel.parameters);
+      unless(false, "cooperative", kernel.cooperative);
+      unless(false, "dependent", kernel.dependent);
     });
   }
 
@@ -144,6 +146,7 @@ private:
         member("max", *promise.max);
       unless(false, "sorted", promise.sorted);
       unless(false, "distinct", promise.distinct);
+      unless(false, "constant", argument.constant);
     });
   }
 

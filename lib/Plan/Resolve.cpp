@@ -93,6 +93,13 @@ static llvm::Error finishLaunch(Launch &launch, const Device &device) {
                   describe(signature, launch.sizes));
     launch.grid[axis] = *ctas;
   }
+  if (kernel.cooperative && device.residentCtas) {
+    int64_t ctas = int64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+    if (int64_t room = device.residentCtas(kernel); ctas > room)
+      return fail("a cooperative grid needs at most the {0} CTAs that the "
+                  "device holds at once, but got {1}{2}",
+                  room, ctas, describe(signature, launch.sizes));
+  }
   for (const Parameter &parameter : kernel.parameters)
     if (parameter.kind == Parameter::Kind::TensorMap)
       if (llvm::Error error = checkTensorMap(

@@ -47,7 +47,8 @@ struct alignas(128) TensorMap {
   uint64_t words[16];
 };
 
-constexpr int kClusterDimension = 4;
+// Attributes of a launch.
+constexpr int kCooperative = 2, kClusterDimension = 4, kProgrammaticOrder = 6;
 
 struct LaunchAttribute {
   int id;

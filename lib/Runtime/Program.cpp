@@ -23,24 +23,27 @@ class Configuration {
 public:
   Configuration(const plan::Kernel &kernel, std::array<unsigned, 3> grid,
                 abi::Handle stream)
-      : cluster{abi::kClusterDimension,
-                {kernel.cluster[0], kernel.cluster[1], kernel.cluster[2]}},
-        config{{grid[0], grid[1], grid[2]},
-               {kernel.threads, 1, 1},
-               kernel.sharedBytes,
-               stream,
-               &cluster,
-               getClusterSize() > 1 ? 1U : 0U} {}
+      : clusterSize(kernel.cluster[0] * kernel.cluster[1] * kernel.cluster[2]),
+        config{{grid[0], grid[1], grid[2]}, {kernel.threads, 1, 1},
+               kernel.sharedBytes,          stream,
+               attributes.data(),           0} {
+    if (clusterSize > 1)
+      add({abi::kClusterDimension,
+           {kernel.cluster[0], kernel.cluster[1], kernel.cluster[2]}});
+  }
   Configuration(const Configuration &) = delete;
   Configuration &operator=(const Configuration &) = delete;
 
-  unsigned getClusterSize() const {
-    return cluster.value[0] * cluster.value[1] * cluster.value[2];
+  void add(const abi::LaunchAttribute &attribute) {
+    attributes[config.attributeCount++] = attribute;
   }
+  unsigned getClusterSize() const { return clusterSize; }
   const abi::LaunchConfig *get() const { return &config; }
 
 private:
-  abi::LaunchAttribute cluster;
+  unsigned clusterSize;
+  /// The cluster, and how the launch is ordered.
+  std::array<abi::LaunchAttribute, 2> attributes = {};
   abi::LaunchConfig config;
 };
 } // namespace
@@ -67,7 +70,8 @@ public:
 
 private:
   llvm::Error loadKernel(const plan::Kernel &kernel, Function &function);
-  llvm::Error launchKernel(const plan::Launch &launch, abi::Handle stream);
+  llvm::Error launchKernel(const plan::Launch &launch, abi::Handle stream,
+                           bool mayOverlap);
 
   const plan::Plan &plan;
   std::deque<Function> functions;
@@ -117,9 +121,7 @@ llvm::Error Program::Loaded::loadKernel(const plan::Kernel &kernel,
 }
 
 llvm::Error Program::Loaded::launchKernel(const plan::Launch &launch,
-                                          abi::Handle stream) {
-  if (llvm::is_contained(launch.grid, 0U))
-    return llvm::Error::success();
+                                          abi::Handle stream, bool mayOverlap) {
   const plan::Kernel &kernel = *launch.kernel;
   Function &function = functions[&kernel - plan.kernels.data()];
   llvm::SmallVector<abi::TensorMap, 8> maps;
@@ -154,6 +156,10 @@ llvm::Error Program::Loaded::launchKernel(const plan::Launch &launch,
     parameters.push_back(const_cast<void *>(value));
   }
   Configuration shape(kernel, launch.grid, stream);
+  if (kernel.cooperative)
+    shape.add({abi::kCooperative, {1}});
+  else if (kernel.overlaps() && mayOverlap)
+    shape.add({abi::kProgrammaticOrder, {1}});
   return gpu.driver.check(gpu.driver.launch(shape.get(), function.handle,
                                             parameters.data(), nullptr),
                           llvm::Twine("launch `") + kernel.name + "`");
@@ -164,10 +170,17 @@ llvm::Error Program::Loaded::run(llvm::ArrayRef<plan::Value> values,
   auto actions =
       plan::resolve(plan, values, workspace.data, workspace.bytes, getDevice());
   CAKE_TRY(actions.takeError());
-  for (const plan::Action &action : *actions)
-    CAKE_TRY(action.launch.kernel
-                 ? launchKernel(action.launch, stream)
-                 : fill(gpu.driver, action.filled, action.bits, stream));
+  // A kernel may use its counters before it waits, so it overlaps no fill.
+  bool followsFill = false;
+  for (const plan::Action &action : *actions) {
+    if (!action.launch.kernel)
+      CAKE_TRY(fill(gpu.driver, action.filled, action.bits, stream));
+    else if (llvm::is_contained(action.launch.grid, 0U))
+      continue;
+    else
+      CAKE_TRY(launchKernel(action.launch, stream, !followsFill));
+    followsFill = !action.launch.kernel;
+  }
   return llvm::Error::success();
 }
 

@@ -20,7 +20,7 @@ static constexpr Target kTargets[] = {
      /*sharedBytes=*/227 * 1024, /*maxResidentThreads=*/2048,
      /*maxResidentCtas=*/32, /*maxClusterSize=*/8,
      setOf(Feature::Clusters, Feature::Tma, Feature::Wgmma, Feature::Stmatrix,
-           Feature::RegisterBudgets)},
+           Feature::RegisterBudgets, Feature::DependentLaunch)},
     {"sm_80", /*capability=*/80, /*ptxVersion=*/87,
      /*sharedBytes=*/163 * 1024, /*maxResidentThreads=*/2048,
      /*maxResidentCtas=*/32, /*maxClusterSize=*/1, setOf()},
@@ -34,12 +34,13 @@ static constexpr Target kTargets[] = {
      /*sharedBytes=*/227 * 1024, /*maxResidentThreads=*/2048,
      /*maxResidentCtas=*/32, /*maxClusterSize=*/8,
      setOf(Feature::Clusters, Feature::Tma, Feature::Tcgen05,
-           Feature::LaunchControl, Feature::Stmatrix,
-           Feature::RegisterBudgets)},
+           Feature::LaunchControl, Feature::Stmatrix, Feature::RegisterBudgets,
+           Feature::DependentLaunch)},
     {"sm_120", /*capability=*/120, /*ptxVersion=*/87,
      /*sharedBytes=*/99 * 1024, /*maxResidentThreads=*/1536,
      /*maxResidentCtas=*/24, /*maxClusterSize=*/8,
-     setOf(Feature::Clusters, Feature::Tma, Feature::Stmatrix)},
+     setOf(Feature::Clusters, Feature::Tma, Feature::Stmatrix,
+           Feature::DependentLaunch)},
 };
 
 unsigned Target::getOccupancy(unsigned threads, unsigned registers,
@@ -83,6 +84,8 @@ llvm::StringRef cake::getAlternative(Feature feature) {
     return "use `store_fragment`";
   case Feature::RegisterBudgets:
     return "drop the roles' register budgets";
+  case Feature::DependentLaunch:
+    return "drop it: launches there do not overlap";
   }
   llvm_unreachable("unknown feature");
 }

@@ -24,9 +24,10 @@ static InFlightFinding misplaced(Operation *op) {
 }
 
 static bool isDeclaration(Operation *op) {
-  return isa<SizeOp, GridOp, RequireOp, PreconditionOp, WorkspaceOp,
-             role::RoleOp, res::SharedOp, res::AliasOp, res::TmemOp,
-             bar::MbarrierOp, bar::NamedOp, bar::CounterOp, pipe::RingOp>(op);
+  return isa<SizeOp, GridOp, RequireOp, PreconditionOp, ConstantInputOp,
+             WorkspaceOp, role::RoleOp, res::SharedOp, res::AliasOp,
+             res::TmemOp, bar::MbarrierOp, bar::NamedOp, bar::CounterOp,
+             pipe::RingOp>(op);
 }
 
 static LogicalResult checkDeclarationPlace(Operation *op) {

@@ -94,6 +94,8 @@ static std::optional<Feature> getNeededFeature(Operation *op) {
     return Feature::Wgmma;
   if (isa<res::TmemOp, TmemWaitStoresOp>(op))
     return Feature::Tcgen05;
+  if (isa<bar::DependencyWaitOp, bar::LaunchDependentsOp>(op))
+    return Feature::DependentLaunch;
   if (isa<StmatrixOp>(op))
     return Feature::Stmatrix;
   if (auto role = dyn_cast<role::RoleOp>(op); role && role.getRegisters())

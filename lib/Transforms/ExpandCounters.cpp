@@ -64,7 +64,8 @@ static void expandCounter(ModuleOp module, KernelOp kernel,
                           bar::CounterOp counter) {
   Builder b(counter);
   auto type = b.getType<GlobalTensorType>(
-      plan::Access::InOut, ArrayRef<Attribute>(b.getI64IntegerAttr(1)),
+      plan::Access::InOut,
+      ArrayRef<Attribute>(b.getI64IntegerAttr(counter.getCount())),
       b.getI32Type(), /*strided=*/false, getByteWidth(DataType::I32));
   std::string name =
       getFreshName("counter " + counter.getName(), [&](StringRef candidate) {

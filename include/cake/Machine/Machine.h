@@ -65,6 +65,10 @@ llvm::ArrayRef<Influence> getArgumentInfluence(const Code &code);
 /// The length of the longest array of mbarriers, and at least 1.
 unsigned getMaxStages(const Code &code);
 
+/// Whether clusters wait for each other, so that the check use always runs the
+/// whole grid.
+bool waitsOnCounters(const Code &code);
+
 //===----------------------------------------------------------------------===//
 // Options
 //===----------------------------------------------------------------------===//
@@ -109,7 +113,7 @@ struct Options {
   /// The clusters to run, counted along x first; empty for the whole grid. A
   /// kernel without clusters has one CTA in each.
   std::vector<uint64_t> clusters;
-  /// How many clusters run side by side.
+  /// How many clusters run side by side; all do in a cooperative launch.
   unsigned residentClusters = 1;
   /// The size of the device that `runPlan` resolves grids for.
   unsigned multiprocessors = 4;

@@ -90,6 +90,8 @@ struct Argument {
   /// In bytes, of the first element and of each free stride.
   unsigned alignment = 16;
   Precondition precondition;
+  /// No launch that may still be running writes this input.
+  bool constant = false;
 };
 
 /// A condition on the sizes that every launch checks.
@@ -145,6 +147,13 @@ struct Kernel {
   /// The most registers that a thread holds at entry.
   unsigned registers = 0;
   std::vector<Parameter> parameters;
+  /// All its CTAs are resident at once.
+  bool cooperative = false;
+  /// It waits for the launch before it itself.
+  bool dependent = false;
+
+  /// Whether it may start before the kernel before it has ended.
+  bool overlaps() const { return dependent && !cooperative; }
 };
 
 /// What a step passes for one argument of a kernel.

@@ -62,6 +62,7 @@ enum class Feature : uint8_t {
   LaunchControl,
   Stmatrix,
   RegisterBudgets,
+  DependentLaunch,
 };
 
 /// One row of the target table.

@@ -129,6 +129,8 @@ void Domain::addLaunchRules() {
     cta[axis] = terms.variable(Source::Cta, axis, Terms::kFalse,
                                terms.offset(grid[axis], -1));
   }
+  if (kernel->cooperative)
+    rules.push_back(terms.lessEqual(terms.product(grid), getResidentCtas()));
   for (const plan::Parameter &map : kernel->parameters) {
     if (map.kind != plan::Parameter::Kind::TensorMap)
       continue;

@@ -10,6 +10,8 @@ namespace cake::analysis {
 
 /// No tensor is taken to be larger than this, which no target's memory holds.
 constexpr int64_t kMaxTensorBytes = int64_t{1} << 38;
+/// In multiprocessors: several times what any device has.
+constexpr unsigned kLargestDevice = 1024;
 
 /// The values `first`, `first + step` and so on, up to `last`.
 struct Progression {

@@ -23,6 +23,7 @@ Lowerings::Lowerings() {
   addThreadLowerings(*this);
   addMemoryLowerings(*this);
   addBarrierLowerings(*this);
+  addGridLowerings(*this);
   addAsyncCopyLowerings(*this);
   addMmaLowerings(*this);
   addTmaLowerings(*this);

@@ -72,6 +72,7 @@ void addControlFlowLowerings(Lowerings &lowerings);
 void addThreadLowerings(Lowerings &lowerings);
 void addMemoryLowerings(Lowerings &lowerings);
 void addBarrierLowerings(Lowerings &lowerings);
+void addGridLowerings(Lowerings &lowerings);
 void addAsyncCopyLowerings(Lowerings &lowerings);
 void addMmaLowerings(Lowerings &lowerings);
 void addTmaLowerings(Lowerings &lowerings);

@@ -79,6 +79,8 @@ static std::optional<Feature> getFeature(Operation *op) {
     return Feature::Tcgen05;
   if (isa<hw::ClusterCancelOp, hw::ClusterQueryOp>(op))
     return Feature::LaunchControl;
+  if (isa<hw::DependencyWaitOp, hw::LaunchDependentsOp>(op))
+    return Feature::DependentLaunch;
   if (isa<hw::StmatrixOp>(op))
     return Feature::Stmatrix;
   if (isa<hw::SetRegistersOp>(op))

@@ -17,7 +17,7 @@ bool nvvm::isWait(Operation *op) {
     return budget.getGrow();
   return isa<hw::MbarrierWaitOp, hw::ClusterWaitOp, hw::WgmmaWaitOp,
              hw::BulkWaitOp, hw::AsyncWaitOp, hw::TmemWaitLoadOp,
-             hw::TmemWaitStoreOp>(op);
+             hw::TmemWaitStoreOp, hw::CounterWaitOp, hw::DependencyWaitOp>(op);
 }
 
 static bool isLoop(Operation *op) { return isa<scf::ForOp, scf::WhileOp>(op); }
@@ -220,6 +220,8 @@ json::Value ProfileSites::describeWait(Operation *op) const {
           })
           .Case([&](hw::BarrierOp wait) { return nameBarrier(kernel, wait); })
           .Case([](hw::ClusterWaitOp) { return "cluster sync"; })
+          .Case([](hw::CounterWaitOp) { return "counter"; })
+          .Case([](hw::DependencyWaitOp) { return "launch before"; })
           .Case([](hw::WgmmaWaitOp) { return "wgmma"; })
           .Case([](hw::BulkWaitOp) { return "tma_store"; })
           .Case([](hw::AsyncWaitOp) { return "async_load"; })

@@ -25,6 +25,8 @@ static StringRef describe(SiteKind kind) {
     return "barrier";
   case SiteKind::ClusterBarrier:
     return "cluster barrier";
+  case SiteKind::CounterWait:
+    return "counter wait";
   }
   llvm_unreachable("unknown site kind");
 }

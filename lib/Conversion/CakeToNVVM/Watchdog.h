@@ -24,7 +24,13 @@ constexpr llvm::StringLiteral kClaimSymbol = "cake_watchdog_claim";
 
 /// From the likeliest cause of a hang to its likeliest victim. Each kind is
 /// given a little longer than the one before, so that the cause is reported.
-enum class SiteKind : uint8_t { Loop, MbarrierWait, Barrier, ClusterBarrier };
+enum class SiteKind : uint8_t {
+  Loop,
+  MbarrierWait,
+  Barrier,
+  ClusterBarrier,
+  CounterWait
+};
 
 /// What the kernels of one module share.
 struct WatchdogTable {

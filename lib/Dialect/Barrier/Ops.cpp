@@ -11,15 +11,15 @@ Operation *bar::getDeclaration(Value barrier) {
   if (auto element = barrier.getDefiningOp<ElementOp>())
     barrier = element.getArray();
   Operation *op = barrier.getDefiningOp();
-  return isa_and_nonnull<MbarrierOp, NamedOp>(op) ? op : nullptr;
+  return isa_and_nonnull<MbarrierOp, NamedOp, CounterOp>(op) ? op : nullptr;
 }
 
 LogicalResult bar::verifySingle(Location loc, Value barrier) {
-  auto check = [&](auto array) -> LogicalResult {
+  auto check = [&](auto array, StringRef noun = "barrier") -> LogicalResult {
     if (array.getCount() == 1)
       return success();
     return (report(loc, Rule::TypeMismatch)
-            << "needs one barrier, but `" << array.getName()
+            << "needs one " << noun << ", but `" << array.getName()
             << "` is an array of " << array.getCount())
         .resource(array.getName())
         .help("index it");
@@ -28,6 +28,8 @@ LogicalResult bar::verifySingle(Location loc, Value barrier) {
     return check(array);
   if (auto array = barrier.getDefiningOp<NamedOp>())
     return check(array);
+  if (auto array = barrier.getDefiningOp<CounterOp>())
+    return check(array, "counter");
   return success();
 }
 
@@ -49,9 +51,10 @@ LogicalResult NamedOp::verify() {
 }
 
 LogicalResult ElementOp::verify() {
-  if (!isa_and_nonnull<MbarrierOp, NamedOp>(getArray().getDefiningOp()))
+  if (!isa_and_nonnull<MbarrierOp, NamedOp, CounterOp>(
+          getArray().getDefiningOp()))
     return report(getLoc(), Rule::TypeMismatch)
-           << "needs a declared array of barriers";
+           << "needs a declared array of barriers or counters";
   return success();
 }
 
@@ -66,3 +69,32 @@ LogicalResult ArriveOp::verify() {
 LogicalResult WaitOp::verify() { return verifySingle(getLoc(), getBarrier()); }
 
 LogicalResult MeetOp::verify() { return verifySingle(getLoc(), getBarrier()); }
+
+LogicalResult TicketOp::verify() {
+  if (getCounter().getDefiningOp<ElementOp>())
+    return (report(getLoc(), Rule::TypeMismatch)
+            << "tickets come from a counter of their own, not from an array")
+        .help("declare another counter");
+  return verifySingle(getLoc(), getCounter());
+}
+
+static LogicalResult verifySignalled(Location loc, Value counter) {
+  if (auto declared = dyn_cast_or_null<CounterOp>(getDeclaration(counter)))
+    for (Operation *user : declared->getUsers())
+      if (isa<TicketOp>(user))
+        return (report(loc, Rule::TypeMismatch)
+                << "`" << declared.getName()
+                << "` gives out tickets, and so cannot count signals")
+            .note(user->getLoc(), "a ticket is taken here")
+            .resource(declared.getName())
+            .help("declare another counter");
+  return verifySingle(loc, counter);
+}
+
+LogicalResult SignalOp::verify() {
+  return verifySignalled(getLoc(), getCounter());
+}
+
+LogicalResult WaitUntilOp::verify() {
+  return verifySignalled(getLoc(), getCounter());
+}

@@ -95,10 +95,12 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
   state.addAttribute("target", builder.getStringAttr(target));
   StringRef clause;
   while (succeeded(parser.parseOptionalKeyword(
-      &clause, {"warps", "cluster", "occupancy"}))) {
+      &clause, {"warps", "cluster", "occupancy", "cooperative"}))) {
     Attribute value;
     int32_t count = 0;
-    if (clause == "cluster")
+    if (clause == "cooperative")
+      value = builder.getUnitAttr();
+    else if (clause == "cluster")
       value = DenseI64ArrayAttr::parse(parser, Type());
     else if (succeeded(parser.parseInteger(count)))
       value = builder.getI32IntegerAttr(count);
@@ -120,6 +122,8 @@ void KernelOp::print(OpAsmPrinter &printer) {
   }
   if (std::optional<uint32_t> occupancy = getOccupancy())
     printer << " occupancy " << *occupancy;
+  if (getCooperative())
+    printer << " cooperative";
   printBody(printer, *this);
 }
 

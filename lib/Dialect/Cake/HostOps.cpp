@@ -31,6 +31,14 @@ LogicalResult PreconditionOp::verify() {
   return success();
 }
 
+LogicalResult ConstantInputOp::verify() {
+  GlobalTensorType type = getTensor().getType();
+  if (!isa<BlockArgument>(getTensor()) || type.getAccess() != plan::Access::In)
+    return report(getLoc(), Rule::TypeMismatch)
+           << "only an input can be constant, but got " << type;
+  return success();
+}
+
 LogicalResult WorkspaceOp::verify() {
   size_t open = llvm::count_if(getType().getShape(), llvm::IsaPred<UnitAttr>);
   if (open != getSizes().size())

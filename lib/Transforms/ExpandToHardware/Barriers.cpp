@@ -1,7 +1,7 @@
 //===- Barriers.cpp - Arrivals, waits and syncs ---------------------------===//
 //
-// An mbarrier becomes its address and a named barrier its id, each followed by
-// its index in its array.
+// An mbarrier becomes its address, a named barrier its id, and a counter the
+// address of its array, each followed by its index in that array.
 //
 //===----------------------------------------------------------------------===//
 
@@ -54,6 +54,11 @@ void Expander::expand(bar::ElementOp op) {
   Operation *array = op.getArray().getDefiningOp();
   auto mbarrier = dyn_cast<bar::MbarrierOp>(array);
   Value index = get(op.getIndex());
+  if (auto counters = dyn_cast<bar::CounterOp>(array)) {
+    expectInside(index, 1, b.i32(counters.getCount()), b.i1(true),
+                 counters.getName(), 0);
+    return set(op, {get(counters), index});
+  }
   // A pipeline's cursor never leaves its stages.
   if (!mbarrier || !mbarrier.getPart())
     expectInside(index, 1,
@@ -179,9 +184,9 @@ void Expander::expand(bar::CounterOp op) {
   if (!argument || *argument >= body->getNumArguments() ||
       !isa<GlobalTensorType>(body->getArgument(*argument).getType())) {
     good = succeeded(reportSkippedPass(op, "--cake-expand-counters"));
-    return set(op, threadId);
+    return set(op, {threadId, threadId});
   }
-  set(op, getPointer(body->getArgument(*argument)));
+  set(op, {getPointer(body->getArgument(*argument)), b.i32(0)});
 }
 
 void Expander::expand(bar::TicketOp op) {
@@ -191,4 +196,14 @@ void Expander::expand(bar::TicketOp op) {
          op.getCounter().getDefiningOp<bar::CounterOp>().getName());
   emit<hw::ConvergeOp>(1, ValueRange(limit));
   set(op, emit<hw::TicketOp>(get(op.getCounter()), limit).getResult());
+}
+
+void Expander::expand(bar::SignalOp op) {
+  Values counter = getAll(op.getCounter());
+  emit<hw::CounterSignalOp>(counter[0], counter[1]);
+}
+
+void Expander::expand(bar::WaitUntilOp op) {
+  Values counter = getAll(op.getCounter());
+  emit<hw::CounterWaitOp>(counter[0], counter[1], get(op.getTarget()));
 }

@@ -149,6 +149,8 @@ private:
   void expand(bar::SyncOp op);
   void expand(bar::CounterOp op);
   void expand(bar::TicketOp op);
+  void expand(bar::SignalOp op);
+  void expand(bar::WaitUntilOp op);
 
   //===--------------------------------------------------------------------===//
   // AsyncCopies.cpp and Mma.cpp

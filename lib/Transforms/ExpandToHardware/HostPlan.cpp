@@ -88,6 +88,9 @@ public:
           {read(require.getCondition(), require), require.getMessage().str()});
     for (PreconditionOp op : body.getOps<PreconditionOp>())
       readPrecondition(op);
+    for (ConstantInputOp op : body.getOps<ConstantInputOp>())
+      signature.arguments[cast<BlockArgument>(op.getTensor()).getArgNumber()]
+          .constant = true;
     if (!good)
       return failure();
     return signature;
@@ -302,6 +305,8 @@ FailureOr<plan::Kernel> cake::buildPlan(KernelOp kernel) {
   result.target = kernel.getTarget();
   result.signature = std::move(*signature);
   result.cluster = kernel.getClusterShape();
+  result.cooperative = kernel.getCooperative();
+  kernel.walk([&](bar::DependencyWaitOp) { result.dependent = true; });
   result.threads = allocated::get(kernel, allocated::kThreads);
   result.sharedBytes = allocated::get(kernel, allocated::kSharedBytes);
   result.registers = allocated::get(kernel, allocated::kEntryRegisters);

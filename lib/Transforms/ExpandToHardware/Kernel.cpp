@@ -88,8 +88,8 @@ void Expander::expandBlock(Block &block) {
 
 void Expander::expandOp(Operation *op) {
   // What the host alone evaluates has no place in the kernel.
-  if (isa<MultiprocessorsOp, ResidentCtasOp, GridOp, RequireOp, PreconditionOp>(
-          op) ||
+  if (isa<MultiprocessorsOp, ResidentCtasOp, GridOp, RequireOp, PreconditionOp,
+          ConstantInputOp>(op) ||
       (isa<arith::ArithDialect>(op->getDialect()) &&
        !llvm::all_of(op->getOperands(),
                      [&](Value value) { return mapped.contains(value); })))
@@ -113,6 +113,9 @@ void Expander::expandOp(Operation *op) {
       .Case<AsyncLoadOp, AsyncCommitOp, AsyncWaitOp, MmaOp, AsOperandBOp,
             MovmatrixOp, ClusterCancelOp, ClusterQueryOp>(
           [&](auto known) { expand(known); })
+      .Case<bar::SignalOp, bar::WaitUntilOp>([&](auto known) { expand(known); })
+      .Case([&](bar::DependencyWaitOp) { emit<hw::DependencyWaitOp>(); })
+      .Case([&](bar::LaunchDependentsOp) { emit<hw::LaunchDependentsOp>(); })
       .Case<res::SharedOp, res::AliasOp>([&](auto) { declareBuffer(op); })
       .Case<res::TransposeOp, res::ReshapeOp, res::BitcastOp, AsOperandOp,
             WarpSliceOp>(

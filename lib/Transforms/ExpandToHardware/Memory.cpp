@@ -183,12 +183,16 @@ Value Expander::locate(Value memory, ValueRange authored, Type data,
 
 Value Expander::load(Value memory, Value place, Type data, Value mask,
                      CacheHint cache) {
-  auto tensor = dyn_cast<GlobalTensorType>(memory.getType());
-  if (!tensor)
+  if (!isa<GlobalTensorType>(memory.getType()))
     return emit<hw::LoadSharedOp>(place, getView(memory).buffer, mask,
                                   b.zero(data));
+  // A read-only load can be moved above the wait for the launch before.
+  const plan::Argument &declared =
+      plan.signature.arguments[cast<BlockArgument>(memory).getArgNumber()];
+  bool readOnly = declared.access == plan::Access::In &&
+                  (!plan.dependent || declared.constant);
   return emit<hw::LoadGlobalOp>(getPointer(memory), place, mask, b.zero(data),
-                                cache, tensor.getAccess() == plan::Access::In);
+                                cache, readOnly);
 }
 
 void Expander::store(Value data, Value memory, Value place, Value mask,

@@ -109,6 +109,9 @@ class Definition:
             warps=attributes.count(self._option("warps", parameter), "`warps`"),
             cluster=attributes.array(self._option("cluster", parameter), "`cluster`"),
             occupancy=attributes.count(self._option("occupancy", parameter), "`occupancy`"),
+            cooperative=attributes.unit(
+                self._option("cooperative", parameter) or False, "`cooperative`"
+            ),
         )
 
     def _declare_grid(self, variables: dict[str, Any]) -> None:
@@ -270,6 +273,7 @@ def kernel(
     cluster: Any = None,
     occupancy: Any = None,
     grid: Any = None,
+    cooperative: Any = False,
     space: Space | None = None,
 ) -> Any:
     """Makes a function a kernel.
@@ -278,7 +282,13 @@ def kernel(
     `grid` may also name sizes, `sms` and `resident`. `space` lists the values that `cake evolve`
     may give to compile-time parameters.
     """
-    options = {"warps": warps, "cluster": cluster, "occupancy": occupancy, "grid": grid}
+    options = {
+        "warps": warps,
+        "cluster": cluster,
+        "occupancy": occupancy,
+        "grid": grid,
+        "cooperative": cooperative,
+    }
     if function is None:
         return lambda decorated: Definition(decorated, target, options, space)
     return Definition(function, target, options, space)

@@ -115,6 +115,11 @@ def precondition(
     emit("cake.precondition", source, *bounds, attributes=text)
 
 
+def constant_input(tensor: Any) -> None:
+    """Declares that no launch that may still be running writes this input."""
+    emit("cake.constant_input", expect(tensor, memory.Tensor, "what is constant", "a tensor"))
+
+
 def _workspace_dimension(extent: Any) -> str:
     if isinstance(extent, Value):
         names = [name for name, value in current().entry.sizes.items() if value is extent]

@@ -100,10 +100,18 @@ def named_barrier(*parties: Any, count: int = 1, name: str | None = None) -> Any
     return _declare("cake_bar.named", parties, count, name)
 
 
-class Counter(Value, pattern=r"!cake_bar\.counter"):
-    """A counter that the whole grid shares."""
+class Counter(_Barrier, pattern=r"!cake_bar\.counter"):
+    """A counter that the whole grid shares, or an array of them."""
 
     noun = "a counter"
+
+    def signal(self) -> None:
+        """Each thread that runs this adds 1, and hands over what is ordered before it."""
+        emit("cake_bar.signal", self)
+
+    def wait_until(self, target: Any) -> None:
+        """Each thread that runs this waits for the first `target` signals."""
+        emit("cake_bar.wait_until", self, arithmetic.scalar(target, i32, "`target`"))
 
     def ticket(self, limit: Any) -> Any:
         """The counter's next number, or `limit` once it has got there. A full warp takes one."""
@@ -111,10 +119,23 @@ class Counter(Value, pattern=r"!cake_bar\.counter"):
         return arithmetic.mark_nonnegative(emit("cake_bar.ticket", self, bound))
 
 
-def counter(*, name: str | None = None) -> Any:
-    """Declares a counter in global memory, which starts each launch at 0."""
-    text = entries(name=attributes.string(current().resource_name(name, "counter")))
+def counter(count: int = 1, *, name: str | None = None) -> Any:
+    """Declares `count` counters in global memory, which start each launch at 0."""
+    text = entries(
+        count=attributes.count(count, "`count`"),
+        name=attributes.string(current().resource_name(name, "counter")),
+    )
     return emit("cake_bar.counter", attributes=text)
+
+
+def dependency_wait() -> None:
+    """Waits until the launch before has ended. A kernel that does so may start before then."""
+    emit("cake_bar.dependency_wait")
+
+
+def launch_dependents() -> None:
+    """Lets a next kernel that has a `dependency_wait` start, once all CTAs have come here."""
+    emit("cake_bar.launch_dependents")
 
 
 def _sync(group: str) -> None:

@@ -39,4 +39,22 @@ cake.kernel @barriers(%i: i32) target "sm_90a" cluster [2]
   %tiles = cake_bar.counter "tiles"
   // CHECK: = cake_bar.ticket %[[TILES]] limit %i
   %tile = cake_bar.ticket %tiles limit %i
+  // CHECK: %[[FLAGS:.+]] = cake_bar.counter "flags" count 4
+  // CHECK: %[[FLAG:.+]] = cake_bar.element %[[FLAGS]][%i] : !cake_bar.counter
+  // CHECK-NEXT: cake_bar.signal %[[FLAG]]
+  // CHECK-NEXT: cake_bar.wait_until %[[FLAG]] reaches %i
+  %flags = cake_bar.counter "flags" count 4
+  %flag = cake_bar.element %flags[%i] : !cake_bar.counter
+  cake_bar.signal %flag
+  cake_bar.wait_until %flag reaches %i
+}
+
+// CHECK-LABEL: cake.kernel @between_launches({{.*}}) target "sm_90a" cooperative {
+cake.kernel @between_launches(%x: !cake.tensor<in [8] f32>) target "sm_90a" cooperative {
+  // CHECK-NEXT: cake.constant_input %x : !cake.tensor<in [8] f32>
+  // CHECK-NEXT: cake_bar.dependency_wait
+  // CHECK-NEXT: cake_bar.launch_dependents
+  cake.constant_input %x : !cake.tensor<in [8] f32>
+  cake_bar.dependency_wait
+  cake_bar.launch_dependents
 }

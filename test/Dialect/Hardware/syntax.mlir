@@ -39,6 +39,14 @@ cake_hw.kernel @everything
   cake_hw.set %cursor, %id
   // CHECK-NEXT: = cake_hw.ticket %{{.+}} limit %{{.+}}
   %ticket = cake_hw.ticket %x limit %id
+  // CHECK-NEXT: cake_hw.counter_signal %{{.+}}[%{{.+}}]
+  // CHECK-NEXT: cake_hw.counter_wait %{{.+}}[%{{.+}}] reaches %{{.+}}
+  // CHECK-NEXT: cake_hw.dependency_wait
+  // CHECK-NEXT: cake_hw.launch_dependents
+  cake_hw.counter_signal %x[%id]
+  cake_hw.counter_wait %x[%id] reaches %ticket
+  cake_hw.dependency_wait
+  cake_hw.launch_dependents
 
   // CHECK-NEXT: cake_hw.expect %{{.+}} "out-of-bounds" "index {0} is too large"(%{{.+}}) {help = "lower it"}
   // CHECK-NEXT: cake_hw.assume %{{.+}} "it was elected"

@@ -250,7 +250,7 @@ def test_cta_spins_on_a_flag_that_a_later_cta_sets(reports):
                 while c.atomic_add(flags, 0, at=c.cta_id() + 1) == 0:  # <- endless-loop
                     pass
 
-    # The language has no wait between clusters, and a spin of one's own never passes.
+    # Unlike a wait on a counter, a spin of one's own never passes.
     assert cake.check(kernel).verdict != "pass"
     reports(cake.simulate(kernel, np.zeros(8, np.int32), resident_clusters=1))
 

@@ -95,6 +95,16 @@ def hand_offs(x: In[f16, "B", "N", 64, strided], y: InOut[f32, 64, 64, align(32)
     c.sync_cluster()
 
 
+@cake.kernel(warps=1, grid=2, cooperative=True)
+def across_the_grid(x: In[i32, 1]):
+    c.constant_input(x)
+    c.launch_dependents()
+    c.dependency_wait()
+    ready = c.counter(2)
+    ready[c.cta_id()].signal()
+    ready[1 - c.cta_id()].wait_until(32)
+
+
 @cake.kernel(warps=lambda warps: warps, grid=lambda N: N)
 def per_thread(x: InOut[f32, "N", 8], index: In[i32, "N"], total: InOut[i64, 1], *, warps=2):
     N = x.shape[0]
@@ -153,9 +163,8 @@ def authored_ops():
 
 
 def test_every_authored_op_has_a_spelling():
-    text = "".join(
-        definition.ir() for definition in (gemm, hand_offs, twice, one_warp, tensor_memory)
-    )
+    definitions = gemm, hand_offs, twice, one_warp, tensor_memory, across_the_grid
+    text = "".join(definition.ir() for definition in definitions)
     ops = set(authored_ops())
     assert len(ops) > 60
     assert ops - set(re.findall(r"\bcake\w*\.\w+", text)) == set()

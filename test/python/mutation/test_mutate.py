@@ -107,6 +107,47 @@ def test_each_mutant_meets_its_fate(mutate, total):
     assert fates[25, "alter `for`: without its last trip"] == ("wrong", None)
 
 
+SCAN = """
+import cake
+import cake.lang as c
+from cake.lang import In, Out, f32
+
+
+@cake.kernel(warps=1, grid=lambda N: N)
+def scan(x: In[f32, "N", 32], y: Out[f32, "N", 32]):
+    N, lane, order, done = c.size("N"), c.lane_id(), c.counter(), c.counter()
+    row = c.minimum(order.ticket(N), N - 1)
+    c.dependency_wait()
+    done.wait_until(row)
+    y[row, lane] = x[row, lane] + c.load(y, at=(row - 1, lane), mask=row > 0)
+    c.sync_warp()
+    with c.elect():
+        done.signal()
+"""
+SCAN_CONTRACT = """
+from cake.harness import Contract, Input, Output
+
+contract = Contract(
+    arguments=[Input("x", "f32", "N", "W"), Output("y", "f32", "N", "W")],
+    oracle=lambda x: x.cumsum(0),
+    small={"N": 5, "W": 32},
+)
+"""
+
+
+def test_mutants_of_tickets_signals_and_waits(mutate, tmp_path):
+    (tmp_path / "scan_contract.py").write_text(SCAN_CONTRACT)
+    (tmp_path / "scan.py").write_text(SCAN)
+    status, report = mutate(tmp_path / "scan.py")
+    assert status == 0, report
+    rules = {m["description"]: m["rule"] for m in report["mutants"]}
+    assert report["counts"]["wrong"] == 0
+    assert rules["delete `signal`"] == rules["alter `wait_until`: the target + 1"] == "deadlock"
+    assert rules["delete `wait_until`"] == "global-race"
+    assert rules["move `dependency_wait` after `load`"] == "global-race"
+    assert rules["duplicate `ticket`"] is not None
+
+
 def test_a_new_warning_reports_a_wrong_result():
     source = find_kernel("rmsnorm").named_ir({"N": 2048}, {})
     (mutant,) = [m for m in mutation.mutants_of(source) if "`load`: index 0 = 0" in m.description]

@@ -51,6 +51,8 @@ SAME(kL2Promotion128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
 SAME(sizeof(TensorMap), sizeof(CUtensorMap));
 SAME(alignof(TensorMap) % alignof(CUtensorMap), 0);
 
+SAME(kCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+SAME(kProgrammaticOrder, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 SAME(kClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
 SAME(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));

@@ -72,6 +72,11 @@ class Mock:
     def _record(self, name, device, pointer, parameters):
         config, name = pointer.contents, name.decode()
         layout = self.layouts.get(name, "")
+        # An attribute is 18 words: its id, padding and its value.
+        words = config.attributes
+        attributes = {
+            words[at]: tuple(words[at + 2 : at + 5]) for at in range(0, 18 * config.count, 18)
+        }
         self.launches.append(
             SimpleNamespace(
                 name=name,
@@ -80,7 +85,9 @@ class Mock:
                 block=tuple(config.block),
                 shared=config.shared,
                 stream=config.stream,
-                cluster=tuple(config.attributes[2:5]) if config.count else None,
+                cluster=attributes.get(4),
+                cooperative=attributes.get(2) == (1, 0, 0),
+                overlaps=attributes.get(6) == (1, 0, 0),
                 parameters=[read_parameter(code, parameters[i]) for i, code in enumerate(layout)],
             )
         )

@@ -106,6 +106,28 @@ def test_a_persistent_grid_has_whole_clusters(mock):
     assert (mock.launches[0].grid, mock.launches[0].cluster) == ((8, 1, 1), (2, 1, 1))
 
 
+def test_a_cooperative_grid_is_launched_as_one_or_refused(mock):
+    arguments = [{"name": "n", "dtype": "i32"}]
+    kernel = mock.kernel(
+        sizes=["n"], arguments=arguments, grid=["n"], cluster=[2], cooperative=True
+    )
+    kernel(8)
+    with pytest.raises(UsageError, match="at most the 8 CTAs"):
+        kernel(10)
+    assert [(launch.cooperative, launch.cluster) for launch in mock.launches] == [(True, (2, 1, 1))]
+
+
+def test_a_dependent_launch_overlaps_a_kernel_but_no_fill(mock):
+    late, plain = {"launch": "late"}, {"launch": "plain"}
+    program = {
+        "name": "p",
+        "workspaces": [tensor("counts", 3, dtype="i32")],
+        "steps": [late, plain, late, {"fill": ["counts", {"bits": 0}]}, late, late],
+    }
+    mock.program(program, {"name": "late", "dependent": True}, {"name": "plain"})()
+    assert [launch.overlaps for launch in mock.launches] == [True, False, True, False, True]
+
+
 def test_a_launch_neither_allocates_nor_waits_and_reuses_maps(mock):
     kernel, x = copier(mock), empty((256, 64), "bf16")
     for _ in range(3):

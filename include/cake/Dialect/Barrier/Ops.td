@@ -9,6 +9,7 @@ class Barrier_Op<string mnemonic, list<Trait> traits = []>
     : Op<Barrier_Dialect, mnemonic, traits>;
 
 def Barrier_Any : AnyTypeOf<[Barrier_Mbarrier, Barrier_Named]>;
+def Barrier_Array : AnyTypeOf<[Barrier_Mbarrier, Barrier_Named, Barrier_Counter]>;
 
 def Barrier_MbarrierOp : Barrier_Op<"mbarrier"> {
   let summary = "Declares `count` mbarriers";
@@ -49,9 +50,9 @@ def Barrier_NamedOp : Barrier_Op<"named"> {
 
 def Barrier_ElementOp : Barrier_Op<"element",
     [AllTypesMatch<["array", "result"]>]> {
-  let summary = "One barrier of a declared array";
-  let arguments = (ins Barrier_Any:$array, I32:$index);
-  let results = (outs Barrier_Any:$result);
+  let summary = "One barrier or counter of a declared array";
+  let arguments = (ins Barrier_Array:$array, I32:$index);
+  let results = (outs Barrier_Array:$result);
   let assemblyFormat = "$array `[` $index `]` attr-dict `:` type($array)";
   let hasVerifier = 1;
 }
@@ -114,14 +115,17 @@ def Barrier_FenceProxyOp : Barrier_Op<"fence_proxy"> {
 }
 
 def Barrier_CounterOp : Barrier_Op<"counter"> {
-  let summary = "Declares a counter in global memory, which starts each launch at 0";
+  let summary = "Declares `count` counters in global memory, which start each launch at 0";
   let description = [{
-    Its memory is derived: a workspace that the plan fills before the launch,
-    and passes as the kernel's extra `argument`.
+    Their memory is derived: a workspace that the plan fills before the launch,
+    and passes as the kernel's extra `argument`. A declaration serves either
+    tickets, or signals and waits.
   }];
-  let arguments = (ins StrAttr:$name, OptionalAttr<Cake_NonNegative>:$argument);
+  let arguments = (ins StrAttr:$name,
+                       DefaultValuedAttr<Cake_Positive, "1">:$count,
+                       OptionalAttr<Cake_NonNegative>:$argument);
   let results = (outs Barrier_Counter:$result);
-  let assemblyFormat = "$name attr-dict";
+  let assemblyFormat = "$name (`count` $count^)? attr-dict";
 }
 
 def Barrier_TicketOp : Barrier_Op<"ticket"> {
@@ -134,6 +138,54 @@ def Barrier_TicketOp : Barrier_Op<"ticket"> {
   let arguments = (ins Barrier_Counter:$counter, I32:$limit);
   let results = (outs I32:$result);
   let assemblyFormat = "$counter `limit` $limit attr-dict";
+  let hasVerifier = 1;
+}
+
+def Barrier_SignalOp : Barrier_Op<"signal"> {
+  let summary = "Adds 1 to a counter, for each thread that runs it";
+  let description = [{
+    Whoever waits for the signal sees all that the thread has done, and all that
+    a barrier has ordered before it. A TMA store counts only once a wait has
+    covered its write. Lowers to `red.release.gpu`.
+  }];
+  let arguments = (ins Barrier_Counter:$counter);
+  let assemblyFormat = "$counter attr-dict";
+  let hasVerifier = 1;
+}
+
+def Barrier_WaitUntilOp : Barrier_Op<"wait_until"> {
+  let summary = "Waits until a counter has had `target` signals";
+  let description = [{
+    Each thread that runs it waits, in a loop on `ld.acquire.gpu`. Every further
+    signal must be ordered after the first `target`, so that they are always the
+    same ones. The senders must be known to have started: because they took an
+    earlier ticket, or because the kernel is `cooperative`.
+
+    Example: `cake_bar.wait_until %done reaches %splits`
+  }];
+  let arguments = (ins Barrier_Counter:$counter, I32:$target);
+  let assemblyFormat = "$counter `reaches` $target attr-dict";
+  let hasVerifier = 1;
+}
+
+def Barrier_DependencyWaitOp : Barrier_Op<"dependency_wait"> {
+  let summary = "Waits until the launch before has ended, and its writes can be seen";
+  let description = [{
+    A kernel that has this op may start while the kernel before it in its stream
+    still runs. Every access to a tensor must then come after the wait, in the
+    same thread or through a barrier, unless the tensor is `constant`. Loads of
+    the other inputs are not `.nc`. Lowers to `griddepcontrol.wait`.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Barrier_LaunchDependentsOp : Barrier_Op<"launch_dependents"> {
+  let summary = "Lets a next kernel that has a `dependency_wait` start";
+  let description = [{
+    That kernel can start once each CTA of this one has run the op or has exited.
+    It orders no memory. Lowers to `griddepcontrol.launch_dependents`.
+  }];
+  let assemblyFormat = "attr-dict";
 }
 
 #endif // CAKE_DIALECT_BARRIER_OPS_TD

@@ -25,7 +25,7 @@ def Barrier_Named : TypeDef<Barrier_Dialect, "Named"> {
 
 def Barrier_Counter : TypeDef<Barrier_Dialect, "Counter"> {
   let mnemonic = "counter";
-  let summary = "a counter that the whole grid shares";
+  let summary = "a counter that the whole grid shares, or an array of them";
 }
 
 def Barrier_GroupAttr : Cake_EnumAttr<Barrier_Dialect, Cake_Group, "group">;

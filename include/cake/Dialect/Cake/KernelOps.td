@@ -20,8 +20,9 @@ def Cake_KernelOp : Cake_EntryOp<"kernel"> {
     their names in messages. The body holds declarations, code that all warps
     run, the roles, and closing code that all warps run. A kernel without roles
     is ordinary SIMT code on `warps` warps. `occupancy` is how many CTAs should
-    fit on one multiprocessor, and so limits the registers. One thread
-    prefetches the kernel's tensor maps at its start.
+    fit on one multiprocessor, and so limits the registers. All CTAs of a
+    `cooperative` kernel are resident at once, and a launch whose grid does not
+    fit is refused. One thread prefetches the kernel's tensor maps at its start.
 
     Example: `cake.kernel @scale(%x: !cake.tensor<inout [N] f32>) target "sm_90a" warps 4 { ... }`
   }];
@@ -29,7 +30,8 @@ def Cake_KernelOp : Cake_EntryOp<"kernel"> {
     SymbolNameAttr:$sym_name, StrArrayAttr:$names, StrAttr:$target,
     OptionalAttr<ConfinedAttr<Cake_Positive, [IntMaxValue<1024>]>>:$warps,
     OptionalAttr<DenseI64ArrayAttr>:$cluster,
-    OptionalAttr<ConfinedAttr<Cake_Positive, [IntMaxValue<1024>]>>:$occupancy);
+    OptionalAttr<ConfinedAttr<Cake_Positive, [IntMaxValue<1024>]>>:$occupancy,
+    UnitAttr:$cooperative);
   let extraClassDeclaration = [{
     std::array<unsigned, 3> getClusterShape();
     unsigned getClusterSize();
@@ -115,6 +117,17 @@ def Cake_PreconditionOp : Cake_Op<"precondition", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Cake_ConstantInputOp : Cake_Op<"constant_input"> {
+  let summary = "Declares that no launch that may still be running writes an input";
+  let description = [{
+    The kernel may then read it before its `dependency_wait`. The checker tests
+    this within a program, and otherwise lists it as an assumption.
+  }];
+  let arguments = (ins Cake_Tensor:$tensor);
+  let assemblyFormat = "$tensor attr-dict `:` qualified(type($tensor))";
+  let hasVerifier = 1;
+}
+
 def Cake_WorkspaceOp : Cake_Op<"workspace"> {
   let summary = "Declares a program's scratch tensor, which starts out unwritten";
   let description = [{ Each `?` in its shape takes one operand. }];
@@ -140,7 +153,8 @@ def Cake_LaunchOp : Cake_Op<"launch",
   let summary = "Launches a kernel, after every earlier step has finished";
   let description = [{
     The operands set the kernel's sizes. A scalar is an argument of the program,
-    a constant, or integer arithmetic on sizes.
+    a constant, or integer arithmetic on sizes. A kernel with a `dependency_wait`
+    may start sooner.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$arguments);
   let assemblyFormat = [{

@@ -78,4 +78,29 @@ def Hardware_FenceInitOp : Hardware_Op<"fence_init"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Hardware_CounterSignalOp : Hardware_Op<"counter_signal"> {
+  let summary = "`red.release.gpu.global.add` of 1, once for each active thread";
+  let description = [{
+    `counters` are i32 that are zero at the launch, and that only signals change.
+  }];
+  let arguments = (ins Hardware_Pointer:$counters, I32:$index);
+  let assemblyFormat = "$counters `[` $index `]` attr-dict";
+}
+
+def Hardware_CounterWaitOp : Hardware_Op<"counter_wait"> {
+  let summary = "A loop on `ld.acquire.gpu.global`, until it gives `target` or more";
+  let arguments = (ins Hardware_Pointer:$counters, I32:$index, I32:$target);
+  let assemblyFormat = "$counters `[` $index `]` `reaches` $target attr-dict";
+}
+
+def Hardware_DependencyWaitOp : Hardware_Op<"dependency_wait"> {
+  let summary = "`griddepcontrol.wait`";
+  let assemblyFormat = "attr-dict";
+}
+
+def Hardware_LaunchDependentsOp : Hardware_Op<"launch_dependents"> {
+  let summary = "`griddepcontrol.launch_dependents`";
+  let assemblyFormat = "attr-dict";
+}
+
 #endif // CAKE_DIALECT_HARDWARE_BARRIEROPS_TD
