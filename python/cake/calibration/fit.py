@@ -148,6 +148,11 @@ def _tensor(times: _Times) -> Constants:
     waited = trip_ns(C=1, n=128, steps=1, a="shared", wait=True) * light_ghz
     narrowest = trip_ns(C=1, n=8, a="registers", teams=2) * light_ghz
     mma_ns = times.line("warp_products", C=1, m=64, warps=8).slope / (2 * 4 * 32)
+    # The crowd outlasts the products, so what they add to its time shows how far it got meanwhile.
+    alone, crowded = (times.line("crowded_products", op="min_max", trips=n) for n in (1, 200))
+    products_ns = crowded.ns[0] - alone.ns[0]
+    overlap_ns = products_ns - (crowded.ns[-1] - alone.ns[-1])
+    issued = overlap_ns / alone.slope * 2 * 2 * OPERATIONS
     return {
         "tensor_light_clock_ghz": light_ghz,
         "tensor_half_clock_ghz": light_ghz * half[0] / half[1],
@@ -155,6 +160,7 @@ def _tensor(times: _Times) -> Constants:
         "tensor_fed_clock_ghz": full / times.line("fed_products", rows=256, zeros=False).slope,
         "tensor_fp8_clock_ghz": full / trip_ns(zeros=False, dtype="f8e4m3"),
         "wgmma_column_cycles": _COLUMN_CYCLES,
+        "wgmma_issue_share": 1 - issued / (products_ns * light_ghz),
         "wgmma_min_cycles": narrowest / 8,
         "wgmma_latency_cycles": waited - 128 * _COLUMN_CYCLES,
         "mma_cycles": mma_ns * light_ghz,
