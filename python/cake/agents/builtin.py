@@ -46,11 +46,10 @@ class ModelProposer:
     def __init__(
         self,
         model: Model,
-        label: str,
         reply_tokens: int = REPLY_TOKENS,
         withheld: Sequence[str] | None = None,
     ) -> None:
-        self._model, self._label = model, label
+        self._model = model
         self._reply_tokens, self._withheld = reply_tokens, withheld
         # Replies in this conversation; None before its start.
         self._replies: int | None = None
@@ -88,7 +87,7 @@ class ModelProposer:
             raise Stop(f"the budget of {budget.output_tokens} output tokens is spent")
 
         def spend(input_tokens: int, output_tokens: int) -> None:
-            search.spend(input_tokens, output_tokens, self._label)
+            search.spend(input_tokens, output_tokens, self._model.label)
             self._context = input_tokens + output_tokens
 
         return Request(
@@ -123,14 +122,14 @@ class ModelProposer:
             calls = [vars(call) for call in reply.calls]
             search.log("message", role="model", end=reply.end, text=reply.text, calls=calls)
             if reply.end == "refused":
-                raise ProposerError(f"{self._label} refused to answer: {reply.text[:500]}")
+                raise ProposerError(f"{self._model.label} refused to answer: {reply.text[:500]}")
             if reply.end == "whole":
                 self._replies = (self._replies or 0) + 1
                 return reply
             briefing.check_budget(search)
             if (failures := failures + 1) == _MOST_FAILURES:
                 raise ProposerError(
-                    f"{self._label}: {failures} replies in a row were cut off at "
+                    f"{self._model.label}: {failures} replies in a row were cut off at "
                     f"{request.max_tokens} tokens; raise --reply-tokens"
                 )
             self._tell(search, "Your reply was cut off at its limit, and is dropped. Be briefer.")
@@ -219,4 +218,4 @@ def make(args: argparse.Namespace, withheld: Sequence[str] | None = None) -> Mod
             "this run's proposer is the built-in agent, and needs --model PROVIDER:NAME"
         )
     model = models.connect(args.model, args.base_url)
-    return ModelProposer(model, args.model, args.reply_tokens, withheld)
+    return ModelProposer(model, args.reply_tokens, withheld)

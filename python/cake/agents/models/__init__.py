@@ -1,9 +1,10 @@
 """Conversations with language models, through their makers' SDKs."""
 
+import abc
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal
 
 from cake.errors import UsageError
 from cake.evolve import ProposerError
@@ -55,33 +56,48 @@ class Request:
     spend: Callable[[int, int], None] = field(repr=False)
 
 
-class Model(Protocol):
+class Model(abc.ABC):
+    """One conversation with a model of one API."""
+
+    provider: ClassVar[str]
     # What must not be written anywhere.
-    secrets: Sequence[str]
+    secrets: Sequence[str] = ()
+
+    def __init__(self, name: str) -> None:
+        self.name, self.label = name, f"{self.provider}:{name}"
+        self._key_variable = f"{self.provider.upper()}_API_KEY"
+        # The conversation, in the API's own form.
+        self._items: list[Any] = []
 
     def restart(self) -> None:
-        """Forgets the conversation."""
+        self._items = []
 
-    def tell(self, text: str) -> None: ...
+    def tell(self, text: str) -> None:
+        self._items.append({"role": "user", "content": text})
 
+    @abc.abstractmethod
     def answer(self, results: Sequence[Result]) -> None:
         """Takes a result for every call of the last reply."""
 
+    @abc.abstractmethod
     def ask(self, request: Request) -> Reply: ...
 
+    def _no_key(self, detail: object = "") -> UsageError:
+        reason = f": {detail}" * bool(detail)
+        return UsageError(f"{self.label} needs an API key in {self._key_variable}{reason}")
 
-def refusal(label: str, key_variable: str, status: int, detail: str) -> ProposerError:
-    """Says what an HTTP error means, and what to do about it."""
-    meaning = {
-        401: f"the API key was refused; check {key_variable}",
-        402: "the account has no credit left",
-        403: "the API key may not use this model",
-        404: "there is no such model; check --model and --base-url",
-        429: f"still over the rate limit after {RETRIES} retries",
-    }.get(status, "the request was refused")
-    if status >= 500:
-        meaning = f"the service is still failing or overloaded after {RETRIES} retries"
-    return ProposerError(f"{label}: {meaning} (HTTP {status}: {detail})")
+    def _refusal(self, status: int, detail: str) -> ProposerError:
+        """Says what an HTTP error means, and what to do about it."""
+        meaning = {
+            401: f"the API key was refused; check {self._key_variable}",
+            402: "the account has no credit left",
+            403: "the API key may not use this model",
+            404: "there is no such model; check --model and --base-url",
+            429: f"still over the rate limit after {RETRIES} retries",
+        }.get(status, "the request was refused")
+        if status >= 500:
+            meaning = f"the service is still failing or overloaded after {RETRIES} retries"
+        return ProposerError(f"{self.label}: {meaning} (HTTP {status}: {detail})")
 
 
 def connect(spec: str, base_url: str | None = None) -> Model:

@@ -13,15 +13,13 @@ from cake.agents.models import (
     BrokenReply,
     Call,
     ContextFull,
+    Model,
     Reply,
     Request,
     Result,
-    refusal,
 )
-from cake.errors import UsageError
 from cake.evolve import ProposerError
 
-_KEY = "OPENAI_API_KEY"
 _PASSING_FAULTS = (None, "server_error", "rate_limit_exceeded")
 
 
@@ -32,21 +30,16 @@ def _arguments(text: str) -> Any:
         return text
 
 
-class Conversation:
+class Conversation(Model):
+    provider = "openai"
+
     def __init__(self, name: str, base_url: str | None) -> None:
-        self._name, self._label = name, f"openai:{name}"
+        super().__init__(name)
         try:
             self._client = openai.OpenAI(base_url=base_url, max_retries=RETRIES)
         except openai.OpenAIError as error:
-            raise UsageError(f"{self._label} needs an API key in {_KEY}: {error}") from None
+            raise self._no_key(error) from None
         self.secrets = [self._client.api_key]
-        self._items: list[Any] = []
-
-    def restart(self) -> None:
-        self._items = []
-
-    def tell(self, text: str) -> None:
-        self._items.append({"role": "user", "content": text})
 
     def answer(self, results: Sequence[Result]) -> None:
         self._items += [
@@ -56,10 +49,10 @@ class Conversation:
 
     def _failure(self, code: str | None, detail: str) -> ProposerError:
         if code == "context_length_exceeded":
-            return ContextFull(f"{self._label}: {detail}")
+            return ContextFull(f"{self.label}: {detail}")
         if code in _PASSING_FAULTS:
-            return BrokenReply(f"{self._label}: the reply broke off: {detail}")
-        return ProposerError(f"{self._label}: the reply failed ({code}: {detail})")
+            return BrokenReply(f"{self.label}: the reply broke off: {detail}")
+        return ProposerError(f"{self.label}: the reply failed ({code}: {detail})")
 
     def _stream(self, request: Request) -> Response:
         """A reply can take many minutes, which an idle connection may not survive."""
@@ -74,7 +67,7 @@ class Conversation:
             for tool in request.tools
         ]
         with self._client.responses.create(
-            model=self._name,
+            model=self.name,
             instructions=request.instructions,
             input=self._items,
             tools=tools,
@@ -92,7 +85,7 @@ class Conversation:
                             return event.response
             except (openai.APIError, httpx2.HTTPError, ValueError) as error:
                 raise self._failure(getattr(error, "code", None), str(error)[:200]) from None
-        raise BrokenReply(f"{self._label}: the reply broke off before its end")
+        raise BrokenReply(f"{self.label}: the reply broke off before its end")
 
     def ask(self, request: Request) -> Reply:
         try:
@@ -101,16 +94,16 @@ class Conversation:
             body = error.body if isinstance(error.body, dict) else {}
             status, detail = error.status_code, str(body.get("message", error.message))
             if status == 413 or error.code == "context_length_exceeded":
-                raise ContextFull(f"{self._label}: {detail}") from None
+                raise ContextFull(f"{self.label}: {detail}") from None
             if error.code == "insufficient_quota":
                 meaning = f"the account has no credit left (HTTP {status}: {detail})"
-                raise ProposerError(f"{self._label}: {meaning}") from None
-            raise refusal(self._label, _KEY, status, detail) from None
+                raise ProposerError(f"{self.label}: {meaning}") from None
+            raise self._refusal(status, detail) from None
         except openai.APIConnectionError as error:
             where = self._client.base_url
-            raise ProposerError(f"{self._label}: no answer from {where}: {error}") from None
+            raise ProposerError(f"{self.label}: no answer from {where}: {error}") from None
         except openai.OpenAIError as error:
-            raise ProposerError(f"{self._label}: {error}") from None
+            raise ProposerError(f"{self.label}: {error}") from None
         if response.usage is not None:
             request.spend(response.usage.input_tokens, response.usage.output_tokens)
         if response.error is not None:
