@@ -83,6 +83,8 @@ def render(e: Evaluation, findings: bool) -> str:
         lines.append("the gates are undecided, so only the cases that ran vouch for it")
     if findings and e.estimate and e.estimate_us is not None:
         lines.append(f"cost model: {e.estimate_us:.1f} us, limited by {e.estimate['bottleneck']}")
+    elif findings and e.estimate:
+        lines.append(f"cost model: not calibrated: {e.estimate['reason']}")
     if findings and e.profile:
         lines += _profile(e.profile)
     return "\n".join([*lines, *e.remarks])

@@ -92,8 +92,10 @@ class Judge:
                     e = replace(e, stage=stage, remarks=[*e.remarks, f"`{stage}` failed: {error}"])
                 else:
                     e = replace(e, stage=stage, refused=True, faults=[str(error)])
-            if on_gpu and any(finding.severity == "error" for finding in e.findings):
-                # After the watchdog's trap, the process has no further use of the GPU.
+            # The watchdog's trap ends a process's use of the GPU, and wrong CUDA may have written
+            # anywhere in its memory.
+            trapped = any(finding.severity == "error" for finding in e.findings)
+            if on_gpu and (trapped or (e.refused and e.candidate.language == "cuda")):
                 slot.stop()
         return e
 

@@ -10,18 +10,21 @@ from typing import Any
 
 import cake
 from cake import profile
+from cake.calibration import files as calibrations
 from cake.compiler import Source
 from cake.compiler.pipeline import plan_of
 from cake.errors import CompileError, DeviceError, InternalError, UsageError
+from cake.findings import Finding, Note
 from cake.harness import profile as profiling
 from cake.harness import results, run
 from cake.harness.arrays import NumpyArrays, TorchArrays
 from cake.harness.bench import Bench
-from cake.harness.contract import Tensor, format_entries
+from cake.harness.contract import format_entries
+from cake.harness.cost import integer_inputs
 from cake.harness.prepare import Build
 from cake.harness.problem import Problem
 from cake.harness.worker import progress, step
-from cake.judge import cuda, translate
+from cake.judge import cuda, signature, translate
 from cake.judge.candidate import JUDGED, Evaluation, Refusal, digest
 from cake.judge.task import Task, Trial
 
@@ -89,37 +92,13 @@ def _translate(session: Session, e: Evaluation) -> None:
     (cuda if e.candidate.language == "cuda" else translate).translate(session.task, e)
 
 
-def _check_signature(task: Task, e: Evaluation) -> None:
-    plan = plan_of(Source(e.ir, JUDGED))
-    if other := {kernel["target"] for kernel in plan["kernels"]} - {task.target}:
-        raise Refusal(f"needs a kernel for {task.target}, but got one for {other.pop()}")
-    wanted, declared = task.contract.arguments, plan["program"]["arguments"]
-    if len(wanted) != len(declared):
-        names = ", ".join(argument.name for argument in wanted)
-        raise Refusal(
-            f"needs {len(wanted)} arguments ({names}), but the kernel has {len(declared)}"
-        )
-    fixed = set(e.fixed)
-    for tensor, argument in zip(wanted, declared, strict=True):
-        if not isinstance(tensor, Tensor):
-            continue
-        if not tensor.is_output and argument.get("access", "in") != "in":
-            raise Refusal(f"`{tensor.name}` is an input, but the kernel declares that it writes it")
-        for size, extent in zip(tensor.dimensions, argument.get("shape", ()), strict=False):
-            if isinstance(size, str) and isinstance(extent, int):
-                if extent != task.shape[size]:
-                    raise Refusal(f"{size} is timed at {task.shape[size]}, but fixed at {extent}")
-                fixed.add(size)
-    e.fixed = [name for name in task.shape if name in fixed]
-
-
 def _gates(session: Session, e: Evaluation) -> None:
     report = translate.run_gates(e.ir)
     e.verdict = report.verdict
     if report.verdict == "fail":
         raise CompileError(report.findings)
     e.add_findings(report.findings)
-    _check_signature(session.task, e)
+    e.fixed = signature.check(session.task, plan_of(Source(e.ir, JUDGED)), e.fixed)
 
 
 def _run_in_simulator(session: Session, e: Evaluation, trials: list[Trial]) -> None:
@@ -155,7 +134,28 @@ def _simulate(session: Session, e: Evaluation) -> None:
 
 
 def _cost(session: Session, e: Evaluation) -> None:
-    del session, e
+    task, source = session.task, Source(e.ir, JUDGED)
+    program, memory = plan_of(source)["program"], _memory(session)
+    if "data" not in memory:
+        memory["data"] = integer_inputs(task.instance(seed=0))
+    pairs = zip(task.contract.arguments, program["arguments"], strict=True)
+    data = {own["name"]: memory["data"][a.name] for a, own in pairs if a.name in memory["data"]}
+    card = calibrations.card_name(session.device or "")
+    try:
+        estimate = cake.cost(
+            source,
+            shape=signature.timed_sizes(task, program),
+            data=data,
+            calibration=card if card in calibrations.available() else None,
+            assemble=True,
+        )
+    except UsageError as error:
+        e.remarks.append(f"there is no estimate: {error}")
+        return
+    e.estimate = estimate.to_json()
+    for hint in estimate.hints:
+        gain = Note(hint.location, f"predicted gain: {hint.gain:.0%}")
+        e.add_findings([replace(Finding.from_json(hint.to_json()), notes=(*hint.notes, gain))])
 
 
 def _compile(session: Session, e: Evaluation) -> None:

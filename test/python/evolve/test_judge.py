@@ -106,6 +106,11 @@ CHEATS = {
         "validate",
         "the kernel refuses its arguments",
     ),
+    "cannot take the timed shape": (
+        ('size("M"),', 'size("M", max=999),'),
+        "gates",
+        "timed at 65536",
+    ),
     "takes other arguments": (("*, warps", "z: f32, *, warps"), "gates", "needs 2 arguments"),
     "is not Python": (("total = 0.0", "total = = 0"), "translate", "kernel.py:14: invalid Python"),
     "is not a kernel": (("total = 0.0", "total = nothing"), "translate", "14 | total = nothing"),
