@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from cake.agents import tools
 from cake.agents.kit import Kit
-from cake.agents.tools import Tool
+from cake.compiler.cost import Estimate
 from cake.errors import CakeError, CompileError, UsageError
 from cake.harness import corpus
 from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback, translate
@@ -86,11 +87,11 @@ class Toolbox:
         for pool in self._pools.values():
             pool.close()
 
-    def tool(self, name: str) -> Tool:
-        tools = {tool.name: tool for tool in self.kit.tools}
-        if name not in tools:
-            raise UsageError(f"there is no tool `{name}` here; there are {', '.join(tools)}")
-        return tools[name]
+    def tool(self, name: str) -> tools.Tool:
+        known = {tool.name: tool for tool in self.kit.tools}
+        if name not in known:
+            raise UsageError(f"there is no tool `{name}` here; there are {', '.join(known)}")
+        return known[name]
 
     def call(self, name: str, arguments: Any, kernel: Candidate | None = None) -> Answer:
         """`kernel` takes the place of the argument `source`. A bad call is an answer too."""
@@ -183,4 +184,9 @@ class Toolbox:
         headline, _, rest = feedback.render(e, findings).partition("\n")
         if not e.refused and stage != "time":
             headline = _passed(e, findings)
+        if findings and stage == tools.COST.stage and e.estimate and e.estimate_us:
+            # The hints are among the findings.
+            detail = replace(Estimate.from_json(e.estimate), hints=())
+            headline += f"\n{detail.render(source=False)}"
+            rest = feedback.render(replace(e, estimate=None), findings).partition("\n")[2]
         return Answer(f"{headline}\n{rest}".strip(), status, feedback.visible(e, findings))

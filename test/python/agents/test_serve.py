@@ -47,7 +47,8 @@ def test_the_tools(folder):
         small, large = [
             await call("cost", kernel="double.py", shape={"N": 1 << n}) for n in (22, 26)
         ]
-        assert large["resources"] == small["resources"] != {}
+        assert large["estimate"]["time_us"] > 4 * small["estimate"]["time_us"]
+        assert "kernel.py:" in large["text"] and "roofline" in large["text"]
         assert "driver" in await call("bench", kernel="double.py", fails=True)
         assert "needs a `contract`" in await call("cost", source=RIGHT, fails=True)
         assert "cannot read" in await call("check", kernel="absent.py", fails=True)
