@@ -271,11 +271,8 @@ void Multiplication::multiply(TensorMemory &memory, unsigned first) {
         isClean(memory, b, quarter)) {
       for (unsigned n = 0; n < columns; ++n) {
         TensorMemory::Cell &cell = memory.getCell(quarter, first + n);
-        if (!accumulate)
-          cell = {0, poisonSource};
-        else if (cell.poison != 0)
-          cell = {poisonIn(poisonedLanes(cell.poison)),
-                  cell.source.value_or(warp.here())};
+        cell = {accumulate ? poisonIn(poisonedLanes(cell.poison)) : 0,
+                cell.source.value_or(warp.here()), warp.run.freshIdentity()};
       }
       continue;
     }
