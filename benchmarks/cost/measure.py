@@ -15,13 +15,13 @@ from variants import Row, Variant
 from cake import runtime
 from cake.errors import CakeError
 from cake.harness.arrays import TorchArrays
-from cake.harness.prepare import Build, build_all, find_contract, make_instance
+from cake.harness.prepare import Build, build_all
 from cake.harness.problem import Problem
 from cake.harness.run import TorchLaunch, find_gpu, validate
 from cake.harness.timing import Timer
 from cake.harness.worker import progress
 
-ROUNDS, WARM_UP_ROUNDS, SEED = 15, 3, 0
+ROUNDS, WARM_UP_ROUNDS = 15, 3
 
 
 def time_variant(variant: Variant, build: Build, problem: Problem, timer: Timer) -> Row:
@@ -71,8 +71,8 @@ def measure_set(name: str, folder: Path, timer: Timer, keep: bool) -> bool:
     wanted = [variant for variant in chosen if str(variant) in builds.keys() - rows.keys()]
     for _, members in itertools.groupby(wanted, lambda variant: variant.problem):
         group = list(members)
-        instance = make_instance(find_contract(group[0].kernel), group[0].shape, {}, SEED)
-        problem = Problem(instance, TorchArrays(SEED))
+        instance = group[0].instance
+        problem = Problem(instance, TorchArrays(instance.seed))
         for variant in group:
             if faults := validate(build := builds[str(variant)], problem):
                 progress(f"{variant} is wrong: {'; '.join(faults)}")

@@ -14,6 +14,8 @@ from cake.errors import UsageError
 from cake.harness import corpus
 from cake.harness.contract import format_entries
 from cake.harness.kernel import Kernel, find_kernel
+from cake.harness.prepare import find_contract, make_instance
+from cake.harness.problem import Instance
 
 HERE = Path(__file__).resolve().parent
 SETS = ("development", "held_out", "spoiled")
@@ -49,6 +51,11 @@ class Variant:
     def source(self) -> Source:
         fixed = {k: size for k, size in self.shape.items() if k in self.kernel.parameters}
         return _source(self.name, json.dumps(fixed | self.settings, sort_keys=True))
+
+    @property
+    def instance(self) -> Instance:
+        """Its inputs are the same in every run."""
+        return make_instance(find_contract(self.kernel), self.shape, {}, seed=0)
 
     @property
     def problem(self) -> str:
