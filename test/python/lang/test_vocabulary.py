@@ -136,7 +136,8 @@ def one_warp(x: In[bf16, 16, 16], y: InOut[f32, 16, 16]):
     c.async_commit()
     c.async_wait()
     c.sync_warp()
-    c.store_fragment(y, c.mma(c.ldmatrix(tile, "mma_a"), c.ldmatrix(tile, "mma_b")), at=(0, 0))
+    a = c.ldmatrix(tile, "mma_a")
+    c.store_fragment(y, c.mma(c.movmatrix(a), a.as_operand_b()), at=(0, 0))
 
 
 @cake.kernel(target="sm_100a", warps=4)
@@ -146,6 +147,9 @@ def tensor_memory():
     c.tmem_copy(sums[1].columns(0, 4), c.smem(f32, 32, 4))
     c.tmem_store(sums[1].bitcast(i32), c.tmem_load(sums[0]).wait().to(i32))
     c.tmem_wait_stores()
+    response = c.smem(i32, 4)
+    c.cluster_cancel(response, signal=c.mbarrier("cta"))
+    c.cluster_query(response)
 
 
 def authored_ops():
