@@ -85,14 +85,17 @@ def replay(record: Record, seed: int, how: str) -> list[float]:
     noise = random.Random(seed)
     truth = [point["time_us"] for point in record["points"]]
     points = [point_of(candidate, record["space"]) for candidate in candidates(record)]
-    estimates = [p["estimate_us"] if how == "default" else None for p in record["points"]]
+    estimates = [None if how == "no cost model" else p["estimate_us"] for p in record["points"]]
     times: dict[int, float] = {}
     reached, chosen = [], 0
     while len(times) < budget(record) - 1:
         times[chosen] = truth[chosen] * math.exp(noise.gauss(0, 0.005))
         reached.append(min(truth) / truth[min(times, key=times.__getitem__)])
+        left = [index for index in range(len(truth)) if index not in times]
         if how == "random":
-            chosen = noise.choice([index for index in range(len(truth)) if index not in times])
+            chosen = noise.choice(left)
+        elif how == "cost model alone":
+            chosen = min(left, key=lambda index: estimates[index] or math.inf)
         else:
             chosen = surrogate.rank(points, estimates, times, seed)[0]
     return reached
@@ -104,7 +107,7 @@ def table(seeds: int) -> str:
         "|---|---|--:|--:|--:|",
     ]
     for path in sorted(RECORDS.glob("*.json")):
-        for how in ("default", "no cost model", "random"):
+        for how in ("default", "cost model alone", "no cost model", "random"):
             runs = [replay(read(path.stem), seed, how) for seed in range(seeds)]
             needed = [
                 next((n for n, r in enumerate(run, 1) if r >= GOAL), math.inf) for run in runs
