@@ -2,8 +2,10 @@
 
 import argparse
 import functools
+import json
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import variants
@@ -115,9 +117,15 @@ def main() -> int:
     parser.add_argument("set", choices=variants.SETS)
     parser.add_argument("-k", "--kernels", nargs="+", default=[], help="score only these")
     parser.add_argument("--rows", action="store_true", help="also show each variant")
+    parser.add_argument("--json", action="store_true", help="print only each variant, as JSON")
     args = parser.parse_args()
     try:
-        show(Measured(args.set, args.kernels), args.rows)
+        measured = Measured(args.set, args.kernels)
+        if args.json:
+            rows = [asdict(p) | {"variant": str(p.variant)} for p in measured.by_model()]
+            print(json.dumps({"rows": rows}))
+        else:
+            show(measured, args.rows)
     except CakeError as error:
         print(error, file=sys.stderr)
         return error.exit_status

@@ -41,13 +41,12 @@ static std::optional<Form> parseForm(const json::Value &value) {
 static llvm::Expected<ProfileOptions> parseProfile(const json::Value &value) {
   ProfileOptions options;
   int64_t ctas = options.ctas, events = options.events;
-  std::vector<int64_t> marks;
   json::Path::Root root("profile");
   json::ObjectMapper fields(value, root);
   if (!fields || !fields.mapOptional("ctas", ctas) ||
       !fields.mapOptional("events", events) ||
       !fields.mapOptional("every_warp", options.everyWarp) ||
-      !fields.mapOptional("marks", marks))
+      !fields.mapOptional("marks", options.marks))
     return root.getError();
   auto check = [](StringRef name, int64_t count, int64_t limit) -> llvm::Error {
     if (count >= 1 && count <= limit)
@@ -60,12 +59,8 @@ static llvm::Expected<ProfileOptions> parseProfile(const json::Value &value) {
     return error;
   if (llvm::Error error = check("events", events, ProfileOptions::kMaxEvents))
     return error;
-  for (int64_t line : marks)
-    if (llvm::Error error = check("marks", line, INT32_MAX))
-      return error;
   options.ctas = ctas;
   options.events = events;
-  options.marks.assign(marks.begin(), marks.end());
   return options;
 }
 

@@ -45,8 +45,9 @@ struct ProfileOptions {
   unsigned events = 8000;
   /// Otherwise only the first warp of each instance of a role records.
   bool everyWarp = false;
-  /// Lines of the kernel's file at which a new piece of work begins.
-  std::vector<unsigned> marks;
+  /// Where a new piece of work begins: "LINE" in the kernel's own file, or
+  /// "FILE:LINE", where FILE is the end of a path.
+  std::vector<std::string> marks;
 };
 
 struct NVVMOptions {

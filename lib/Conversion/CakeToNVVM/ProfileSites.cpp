@@ -40,15 +40,25 @@ static bool isTelling(Operation *op) {
       op);
 }
 
-/// The place of an op, and then those of its callers.
-static SmallVector<SourceLocation> getFrames(Location loc) {
-  SmallVector<SourceLocation> frames{getSourceLocation(loc)};
+/// The file and line of an op, and then those of its callers.
+using Frames = std::vector<std::pair<std::string, unsigned>>;
+
+static Frames getFrames(Location loc) {
+  SourceLocation place = getSourceLocation(loc);
+  Frames frames{{place.file, place.line}};
   for (const Note &note : getCallNotes(loc))
-    frames.push_back(note.location);
+    frames.emplace_back(note.location.file, note.location.line);
   return frames;
 }
 
-ProfileSites::ProfileSites(hw::KernelOp kernel, ArrayRef<unsigned> marks)
+static json::Value describeFrames(const Frames &frames) {
+  json::Array result;
+  for (const auto &[file, line] : frames)
+    result.push_back(json::Array{json::fixUTF8(file), line});
+  return result;
+}
+
+ProfileSites::ProfileSites(hw::KernelOp kernel, ArrayRef<std::string> marks)
     : kernel(kernel), file(getSourceLocation(kernel.getLoc()).file) {
   if (!marks.empty())
     findMarks(*kernel.getBody(), marks);
@@ -58,32 +68,49 @@ ProfileSites::ProfileSites(hw::KernelOp kernel, ArrayRef<unsigned> marks)
 }
 
 void ProfileSites::Work::add(const Work &other) {
-  lines.insert(other.lines.begin(), other.lines.end());
+  locations.insert_range(other.locations);
   instructions.insert(other.instructions.begin(), other.instructions.end());
 }
 
+void ProfileSites::Work::add(Operation *op) {
+  if (hasNoCode(op))
+    return;
+  locations.insert(op->getLoc());
+  if (isTelling(op))
+    instructions.insert(op->getName().stripDialect());
+  else if (op->hasTrait<OpTrait::Elementwise>() &&
+           isa<FloatType>(getElementTypeOrSelf(op->getOperand(0))))
+    instructions.insert("arithmetic");
+}
+
+bool ProfileSites::isAt(Operation *op, StringRef mark) const {
+  std::string wanted =
+      mark.contains(':') ? mark.str() : (file + ":" + mark).str();
+  return llvm::any_of(getFrames(op->getLoc()), [&](const auto &frame) {
+    std::string place = frame.first + ":" + std::to_string(frame.second);
+    return place == wanted || StringRef(place).ends_with("/" + wanted);
+  });
+}
+
 /// Finds the first op of each run of ops that come from a marked line.
-void ProfileSites::findMarks(Block &block, ArrayRef<unsigned> marks) {
-  SmallVector<unsigned> before;
+void ProfileSites::findMarks(Block &block, ArrayRef<std::string> marks) {
+  SmallVector<std::string> before;
   for (Operation &op : block) {
     if (hasNoCode(&op))
       continue;
-    SmallVector<SourceLocation> frames = getFrames(op.getLoc());
-    SmallVector<unsigned> here, others;
-    for (unsigned line : marks) {
-      bool matches = llvm::any_of(frames, [&](const SourceLocation &frame) {
-        return frame.line == line && frame.file == file;
-      });
-      (matches ? here : others).push_back(line);
-      if (matches && !llvm::is_contained(before, line)) {
+    SmallVector<std::string> here, others;
+    for (const std::string &mark : marks) {
+      bool matches = isAt(&op, mark);
+      (matches ? here : others).push_back(mark);
+      if (matches && !llvm::is_contained(before, mark)) {
         marked.insert(&op);
-        placedMarks.insert(line);
+        placedMarks.insert(mark);
       }
     }
     for (Region &region : op.getRegions())
       for (Block &inner : region)
         findMarks(inner, others);
-    before = here;
+    before = std::move(here);
   }
 }
 
@@ -97,25 +124,9 @@ bool ProfileSites::holdsSite(Operation *op) const {
       .wasInterrupted();
 }
 
-unsigned ProfileSites::getOwnLine(Location loc) const {
-  for (const SourceLocation &frame : getFrames(loc))
-    if (frame.file == file)
-      return frame.line;
-  return 0;
-}
-
-void ProfileSites::addWork(Operation *op, Work &work) const {
-  if (hasNoCode(op))
-    return;
-  SourceLocation place = getSourceLocation(op->getLoc());
-  work.lines.emplace(getOwnLine(op->getLoc()), place.file, place.line);
-  if (isTelling(op))
-    work.instructions.insert(op->getName().stripDialect());
-}
-
 /// `before` is null at the end of the kernel, which always has a site.
 void ProfileSites::cut(Operation *before, Work &work) {
-  if (!before || (work.lines.empty() && !isWait(before)))
+  if (!before || (work.locations.empty() && !isWait(before)))
     return;
   sites[before].add(work);
   work = {};
@@ -130,7 +141,7 @@ void ProfileSites::visit(Block &block, Work &work, bool inLoop) {
     else if (auto branch = dyn_cast<scf::IfOp>(op))
       visitBranch(branch, work, inLoop);
     else if (!isWait(&op))
-      addWork(&op, work);
+      work.add(&op);
   }
 }
 
@@ -147,7 +158,7 @@ void ProfileSites::visitLoop(Operation *loop, Work &work) {
     }
     work = std::move(leaving);
   } else {
-    loop->walk([&](Operation *op) { addWork(op, work); });
+    loop->walk([&](Operation *op) { work.add(op); });
   }
   cut(loop->getNextNode(), work);
 }
@@ -227,23 +238,20 @@ json::Value ProfileSites::describeWait(Operation *op) const {
           .Case([](hw::AsyncWaitOp) { return "async_load"; })
           .Case([](hw::SetRegistersOp) { return "registers"; })
           .Default([](Operation *) { return "tensor memory"; });
-  SourceLocation place = getSourceLocation(op->getLoc());
-  return json::Object{
-      {"name", json::fixUTF8(name)},
-      {"line", json::Array{getOwnLine(op->getLoc()), json::fixUTF8(place.file),
-                           place.line}}};
+  return json::Object{{"name", json::fixUTF8(name)},
+                      {"frames", describeFrames(getFrames(op->getLoc()))}};
 }
 
 json::Array ProfileSites::describe() const {
   json::Array result;
   for (const auto &[op, work] : sites) {
-    json::Array lines;
-    for (const auto &[own, innerFile, inner] : work.lines)
-      lines.push_back(json::Array{own, json::fixUTF8(innerFile), inner});
-    result.push_back(
-        json::Object{{"wait", describeWait(op)},
-                     {"lines", std::move(lines)},
-                     {"instructions", json::Array(work.instructions)}});
+    std::set<Frames> lines;
+    for (Location loc : work.locations)
+      lines.insert(getFrames(loc));
+    result.push_back(json::Object{
+        {"wait", describeWait(op)},
+        {"lines", json::Array(llvm::map_range(lines, describeFrames))},
+        {"instructions", json::Array(work.instructions)}});
   }
   return result;
 }

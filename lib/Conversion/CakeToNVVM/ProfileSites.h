@@ -23,8 +23,8 @@ bool isWait(mlir::Operation *op);
 
 class ProfileSites {
 public:
-  /// `marks` are lines of the kernel's own file.
-  ProfileSites(hw::KernelOp kernel, llvm::ArrayRef<unsigned> marks);
+  /// `marks` are those of `ProfileOptions`.
+  ProfileSites(hw::KernelOp kernel, llvm::ArrayRef<std::string> marks);
 
   /// The number of the site before `op`. Null stands for the kernel's end.
   std::optional<unsigned> find(mlir::Operation *op) const;
@@ -32,32 +32,31 @@ public:
 
   llvm::json::Array describe() const;
   /// The marks that have code at their line.
-  const std::set<unsigned> &getPlacedMarks() const { return placedMarks; }
+  const std::set<std::string> &getPlacedMarks() const { return placedMarks; }
 
 private:
   /// The code that can have run since the last site.
   struct Work {
-    /// A line of the kernel's file, and the file and line that it calls.
-    std::set<std::tuple<unsigned, std::string, unsigned>> lines;
+    llvm::SetVector<mlir::Location> locations;
     std::set<llvm::StringRef> instructions;
 
     void add(const Work &other);
+    void add(mlir::Operation *op);
   };
 
-  void findMarks(mlir::Block &block, llvm::ArrayRef<unsigned> marks);
+  void findMarks(mlir::Block &block, llvm::ArrayRef<std::string> marks);
   bool holdsSite(mlir::Operation *op) const;
   void visit(mlir::Block &block, Work &work, bool inLoop);
   void visitLoop(mlir::Operation *loop, Work &work);
   void visitBranch(mlir::scf::IfOp branch, Work &work, bool inLoop);
-  void addWork(mlir::Operation *op, Work &work) const;
   void cut(mlir::Operation *before, Work &work);
-  unsigned getOwnLine(mlir::Location loc) const;
+  bool isAt(mlir::Operation *op, llvm::StringRef mark) const;
   llvm::json::Value describeWait(mlir::Operation *op) const;
 
   hw::KernelOp kernel;
   std::string file;
   llvm::DenseSet<mlir::Operation *> marked;
-  std::set<unsigned> placedMarks;
+  std::set<std::string> placedMarks;
   llvm::MapVector<mlir::Operation *, Work> sites;
 };
 

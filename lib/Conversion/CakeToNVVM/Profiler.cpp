@@ -2,8 +2,6 @@
 
 #include "Profiler.h"
 
-#include "cake/Dialect/Base/Diagnostics.h"
-
 using namespace mlir;
 using namespace cake;
 using namespace cake::nvvm;
@@ -42,14 +40,13 @@ Profiler::Profiler(Emitter &emitter, ProfileTable &table, hw::KernelOp kernel,
   tensor.shape = {{plan::Expr::Kind::Constant, words, {}}};
   tensor.access = plan::Access::InOut;
 
-  table.layouts[plan.name] = json::Object{
-      {"file", json::fixUTF8(getSourceLocation(kernel.getLoc()).file)},
-      {"words", words},
-      {"ctas", options.ctas},
-      {"room", room},
-      {"tracks", std::move(tracks)},
-      {"marks", json::Array(sites.getPlacedMarks())},
-      {"sites", sites.describe()}};
+  table.layouts[plan.name] =
+      json::Object{{"words", words},
+                   {"ctas", options.ctas},
+                   {"room", room},
+                   {"tracks", std::move(tracks)},
+                   {"marks", json::Array(sites.getPlacedMarks())},
+                   {"sites", sites.describe()}};
   begin(options.ctas);
 }
 
@@ -178,8 +175,8 @@ Value Profiler::getPosition() {
                              e.i32((int64_t{1} << positionBits) - 1));
 }
 
-void Profiler::endWork(unsigned site) {
-  Value now = readClock(), start = load(workStart);
+void Profiler::endWork(unsigned site, Value now) {
+  Value start = load(workStart);
   Value position = getPosition();
   Assembly ptx(e);
   ptx.write(e.getI32Type());
@@ -218,15 +215,23 @@ void Profiler::endWork(unsigned site) {
 
 void Profiler::surround(Operation *op, function_ref<void()> lowerOp) {
   std::optional<unsigned> site = sites.find(op);
-  if (site)
-    endWork(*site);
-  lowerOp();
-  if (site && isWait(op))
+  if (!site)
+    return lowerOp();
+  Value now = readClock();
+  // A named barrier holds a warp only at its next access to memory, which must
+  // therefore come before the second reading.
+  bool defers = isa<hw::BarrierOp>(op);
+  if (defers)
+    lowerOp();
+  endWork(*site, now);
+  if (!defers)
+    lowerOp();
+  if (isWait(op))
     LLVM::StoreOp::create(e, readClock(), workStart);
 }
 
 void Profiler::finish() {
-  endWork(sites.size() - 1);
+  endWork(sites.size() - 1, readClock());
   Value summary = getSummary();
   storeIf(leads, summary, kRecordBytes + kWordBytes,
           readSpecial(e, "globaltimer_lo"));

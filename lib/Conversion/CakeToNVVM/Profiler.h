@@ -54,8 +54,8 @@ private:
   llvm::json::Array chooseWarps(hw::KernelOp kernel, unsigned warps,
                                 bool everyWarp);
   void begin(unsigned ctas);
-  /// Ends the work that leads to `site`.
-  void endWork(unsigned site);
+  /// Records that the work which leads to `site` ended at the clock `now`.
+  void endWork(unsigned site, mlir::Value now);
   mlir::Value readClock();
   mlir::Value load(mlir::Value variable);
   mlir::Value getAddress(mlir::Value index, int64_t bytes);

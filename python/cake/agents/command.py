@@ -50,16 +50,16 @@ def split_command(command: str) -> tuple[list[str], list[Path]]:
 
 
 @dataclass(frozen=True)
-class _Exit:
+class Exit:
     # None if it ran out of time.
     status: int | None
     stdout: str
     stderr: str
 
 
-def _run(
+def run_process(
     words: Sequence[str], text: str, folder: Path, variables: dict[str, str], limit_s: float | None
-) -> _Exit:
+) -> Exit:
     prctl = ctypes.CDLL(None).prctl
     with (
         tempfile.TemporaryFile() as stdin,
@@ -81,7 +81,7 @@ def _run(
                 preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
             )
         except OSError as error:
-            raise ProposerError(f"cannot start the agent {words[0]}: {error.strerror}") from None
+            raise ProposerError(f"cannot start {words[0]}: {error.strerror}") from None
         status = None
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -92,7 +92,7 @@ def _run(
             process.wait()
         stdout.seek(0)
         stderr.seek(0)
-        return _Exit(status, *(file.read().decode(errors="replace") for file in (stdout, stderr)))
+        return Exit(status, *(file.read().decode(errors="replace") for file in (stdout, stderr)))
 
 
 class CommandProposer:
@@ -127,7 +127,7 @@ class CommandProposer:
             f"{briefing.budget(search)}\n\n{briefing.history(search)}\n"
         )
 
-    def _start(self, space: workspace.Workspace, prompt: str, limit_s: float | None) -> _Exit:
+    def _start(self, space: workspace.Workspace, prompt: str, limit_s: float | None) -> Exit:
         words = [word.replace(PROMPT, prompt) for word in self._words]
         stdin = "" if any(PROMPT in word for word in self._words) else prompt
         if self._seal is None:
@@ -137,9 +137,9 @@ class CommandProposer:
             places = {"work": (space.work, SEALED_WORK), "tools": (space.tools, SEALED_TOOLS)}
             words = self._seal.wrap(words[1:], **places)
         variables["PATH"] = f"{tools}/bin:{variables.get('PATH', os.defpath)}"
-        return _run(words, stdin, space.work, variables, limit_s)
+        return run_process(words, stdin, space.work, variables, limit_s)
 
-    def _count(self, search: Search, ended: _Exit) -> None:
+    def _count(self, search: Search, ended: Exit) -> None:
         tokens = read_usage(ended.stdout)
         read, written = tokens or (None, None)
         search.spend(read, written, Path(self._words[0]).name)

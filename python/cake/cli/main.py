@@ -22,6 +22,7 @@ COMMANDS = (
     "profile",
     "calibrate",
     "evolve",
+    "learn",
     "experiment",
     "serve",
     "mutate",

@@ -10,11 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cake
 from cake import profile, timeline
+from cake.calibration.files import card_name
 from cake.cli import options
 from cake.cli.options import Status
 from cake.compiler import Source
+from cake.errors import CakeError
 from cake.harness import run
 from cake.harness.contract import format_entries, load_contract
+from cake.harness.cost import integer_inputs
 from cake.harness.kernel import Kernel
 from cake.harness.prepare import Build, find_contract, fresh_seed, make_instance
 from cake.harness.problem import Instance
@@ -22,8 +25,11 @@ from cake.harness.profile import profile_instance
 from cake.harness.worker import Worker, progress
 
 
-def parse_lines(text: str) -> list[int]:
-    return [options.parse_positive(part.strip()) for part in text.split(",")]
+def parse_marks(text: str) -> list[str]:
+    marks = [part.strip() for part in text.split(",")]
+    if not all(mark.rpartition(":")[2].isdecimal() for mark in marks):
+        raise argparse.ArgumentTypeError(f"needs LINE or FILE:LINE, but got `{text}`")
+    return marks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mark",
         dest="marks",
-        type=parse_lines,
+        type=parse_marks,
         action="extend",
         default=[],
-        metavar="LINE[,LINE...]",
-        help="begin a new piece of work at these lines of the kernel's file",
+        metavar="[FILE:]LINE,...",
+        help="begin a new piece of work at these lines; the default file is the kernel's",
     )
     parser.add_argument(
         "--every-warp",
@@ -89,10 +95,20 @@ def run_plain(
     return Status.FAULT if faults else Status.OK
 
 
-def predict(
-    args: argparse.Namespace, kernel: Kernel, instance: Instance
-) -> timeline.Timeline | None:
-    return None
+def predict(kernel: Kernel, source: Source, instance: Instance, device: str) -> timeline.Timeline:
+    """The cost model's view. Where it has none, the measurement stands alone."""
+    try:
+        estimate = cake.cost(
+            source,
+            shape=kernel.sizes(instance.shape),
+            data=integer_inputs(instance),
+            calibration=card_name(device),
+            timeline=True,
+            assemble=True,
+        )
+    except CakeError as error:
+        return timeline.Timeline("predicted", (), notes=[f"there is no estimate: {error}"])
+    return timeline.from_estimate(estimate.to_json())
 
 
 def main(args: argparse.Namespace) -> Status:
@@ -122,7 +138,7 @@ def main(args: argparse.Namespace) -> Status:
             else:
                 print("\n".join(builds.side_effects) or "no spills and no serialised wgmma")
             return Status.OK
-        predicting = threads.submit(predict, args, kernel, instance)
+        predicting = threads.submit(predict, kernel, source, instance, gpu.name)
         result, faults = worker.call(profile_instance, builds, watchdog, instance, args.rounds)
         predicted = predicting.result()
 
@@ -133,6 +149,5 @@ def main(args: argparse.Namespace) -> Status:
         print(
             "\n".join([title, *(f"WRONG: {fault}" for fault in faults), result.render(predicted)])
         )
-    timelines = [predicted, result.timeline] if predicted else [result.timeline]
-    timeline.write(timelines, title, args.trace, args.html)
+    timeline.write([predicted, result.timeline], title, args.trace, args.html)
     return Status.FAULT if faults else Status.OK

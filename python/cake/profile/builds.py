@@ -21,8 +21,8 @@ _HARMS = ("serialized-wgmma", "ignored-budget")
 class Options:
     """What an instrumented build records."""
 
-    # Lines of the kernel's file at which a new piece of work begins.
-    marks: tuple[int, ...] = ()
+    # Where a new piece of work begins: lines of the kernel's file, or such as "helper.py:40".
+    marks: tuple[int | str, ...] = ()
     # Otherwise the first warp of each instance of a role stands for the others.
     every_warp: bool = False
     # The events that a warp has room for, at least. The totals count those that do not fit too.
@@ -72,13 +72,13 @@ def build(
 ) -> Builds:
     """Checks and compiles both builds. It takes what `cake.compile` takes, and needs no GPU."""
     ir, options = source_of(source, parameters), options or Options()
+    marks = [str(mark) for mark in options.marks]
+    recorded = asdict(options) | {"marks": marks}
     with ThreadPoolExecutor(1) as thread:
         plain = thread.submit(compile, ir, forward_to=forward_to)
-        instrumented = compile(ir, forward_to=forward_to, profile=asdict(options))
+        instrumented = compile(ir, forward_to=forward_to, profile=recorded)
         builds = Builds(plain.result(), instrumented)
-    layouts = builds.layouts.values()
-    for line in options.marks:
-        if not any(line in layout["marks"] for layout in layouts):
-            files = " or ".join(dict.fromkeys(layout["file"] for layout in layouts))
-            raise UsageError(f"cannot mark line {line} of {files}: the kernel has no code from it")
+    for mark in marks:
+        if not any(mark in layout["marks"] for layout in builds.layouts.values()):
+            raise UsageError(f"cannot mark line {mark}: the kernel has no code from it")
     return builds

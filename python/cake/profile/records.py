@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,12 @@ _START, _END, _SITE = range(3)
 _WORK, _VISITS, _WAIT = range(3)
 # `%globaltimer` may step by a microsecond, so a shorter life says little about the clock's rate.
 _SHORTEST_NS = 4000
+_LIBRARY = str(Path(__file__).parents[1] / "lang")
 # A piece of work is named after the first two of these that it has.
 _INSTRUCTIONS = (
     *("wgmma", "tcgen05_mma", "mma", "tma_load", "tma_store", "async_copy", "ticket"),
     *("atomic_global", "load_global", "store_global", "tmem_load", "tmem_store"),
-    *("stmatrix", "ldmatrix", "atomic_shared", "store_shared", "load_shared"),
+    *("stmatrix", "ldmatrix", "arithmetic", "atomic_shared", "store_shared", "load_shared"),
 )
 
 
@@ -57,14 +59,29 @@ def _signed_since(later: Words, earlier: np.uint32) -> NDArray[np.int64]:
     return _since(later, earlier).astype(np.int32).astype(np.int64)
 
 
-def _label(kind: str, name: str, file: str, lines: Sequence[Sequence[Any]]) -> Label:
-    own = tuple(sorted({line for line, _, _ in lines if line}))
-    return Label(kind, name, file, own, frozenset((file, line) for _, file, line in lines))
+def _label(kind: str, name: str, stacks: Sequence[Sequence[Sequence[Any]]]) -> Label:
+    """A stack has an op's file and line, and then its callers'.
+
+    The label gives the lines of the one file, outside CAKE's library, that tells most ops apart.
+    """
+    lines: dict[str, set[int]] = {}
+    for stack in stacks:
+        own = [(file, line) for file, line in stack if line and not file.startswith(_LIBRARY)]
+        for file in dict(own):
+            lines.setdefault(file, set()).add(next(line for at, line in own if at == file))
+    best = max(lines, key=lambda file: len(lines[file]), default="")
+    places = frozenset((stack[0][0], stack[0][1]) for stack in stacks)
+    return Label(kind, name, best, tuple(sorted(lines.get(best, ()))), places)
 
 
-def _work_label(site: Mapping[str, Any], file: str) -> Label:
+def _label_work(site: Mapping[str, Any]) -> Label:
     named = [name for name in _INSTRUCTIONS if name in site["instructions"]][:2]
-    return _label("work", " + ".join(named), file, site["lines"])
+    return _label("work", " + ".join(named), site["lines"])
+
+
+def _label_wait(site: Mapping[str, Any]) -> Label | None:
+    wait = site["wait"]
+    return _label("wait", wait["name"], [wait["frames"]]) if wait else None
 
 
 def _widen(label: Label, others: Sequence[Label]) -> Label:
@@ -98,13 +115,8 @@ class Records:
         lives_ns = _since(self.headers[..., _LAST_NS], self.headers[..., _FIRST_NS])
         timed = lives_ns.size and lives_ns.mean() >= _SHORTEST_NS
         self.clock_ghz = float(self.lives.sum() / lives_ns.sum()) if timed else nominal_ghz
-
-        file, sites = layout["file"], layout["sites"]
-        self.waits = [
-            site["wait"] and _label("wait", site["wait"]["name"], file, [site["wait"]["line"]])
-            for site in sites
-        ]
-        self.work = [_work_label(site, file) for site in sites]
+        self.waits = [_label_wait(site) for site in layout["sites"]]
+        self.work = [_label_work(site) for site in layout["sites"]]
 
     def _get_events(self, sample: int, number: int) -> tuple[Words, Words]:
         """A track's events, and the clock at the end of each one's wait."""
@@ -173,8 +185,8 @@ class Records:
             events[:, _SITE].tolist(), *times, strict=True
         ):
             spans.append(Span(work[site], start_us, end_us))
-            if self.waits[site]:
-                spans.append(Span(self.waits[site], end_us, resumed_us))
+            if wait := self.waits[site]:
+                spans.append(Span(wait, end_us, resumed_us))
         end = _since(self.headers[sample, number, _LAST_CLOCK], origin)
         return Lane(self._name_lane(track), spans, float(self._to_us(end)))
 

@@ -92,7 +92,8 @@ class Profile:
             lines.append("the instruments cause no spills and no serialised wgmma")
         lines += self.notes
         if predicted is not None:
-            lines += [", ".join(" ".join(fact) for fact in predicted.facts), *predicted.notes]
+            facts = ", ".join(" ".join(fact) for fact in predicted.facts)
+            lines += filter(None, [facts, *predicted.notes])
         for launch, twin in self._pairs(predicted):
             lines += [
                 "",

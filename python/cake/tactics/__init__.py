@@ -40,6 +40,8 @@ class Tactic:
     option: str | None = None
     options: tuple[Any, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    # The wins that it explains, as `cake learn` names them, so that they are not proposed again.
+    covers: tuple[str, ...] = ()
 
     @property
     def spellings(self) -> list[str]:

@@ -63,17 +63,17 @@ def _read_role(role: Mapping[str, Any]) -> RoleTimes:
 
 def from_estimate(estimate: Mapping[str, Any]) -> Timeline:
     """`estimate` is the JSON of `cake.cost`. It has spans only with `timeline=True`."""
+    if not estimate["calibrated"]:
+        bound = [("roofline", f"{estimate['time_us']:.1f} us")]
+        return Timeline("predicted", (), bound, [f"not calibrated: {estimate['reason']}"])
     launches = []
     start_us = 0.0
-    for launch in estimate.get("launches") or ():
-        roles = [_read_role(role) for role in launch.get("roles") or ()]
+    for launch in estimate["launches"]:
+        roles = [_read_role(role) for role in launch["roles"]]
         ends = {role.role: role.busy_us + role.stalled_us for role in roles}
         lanes = list(_read_lanes(launch.get("timeline") or (), ends))
-        launches.append(Launch(launch["kernel"], roles, [Cta("one CTA", start_us, lanes)]))
-        start_us += launch["time_us"] or 0
-    if not estimate["calibrated"]:
-        bound = [("roofline", f"{estimate['time_us']:.1f} us")] if estimate["time_us"] else []
-        return Timeline("predicted", launches, bound, [f"not calibrated: {estimate['reason']}"])
+        launches.append(Launch(launch["kernel"], roles, [Cta("the longest CTA", start_us, lanes)]))
+        start_us += launch["time_us"]
     facts = [("predicted", f"{estimate['time_us']:.1f} us"), ("limited by", estimate["bottleneck"])]
     hints = [f"[{hint['rule']}] {hint['message']}" for hint in estimate.get("hints", ())]
     return Timeline("predicted", launches, facts, hints)

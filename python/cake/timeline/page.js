@@ -25,6 +25,10 @@ function formatTime(us) {
   return us.toFixed(us < 100 ? 2 : 1) + " us";
 }
 
+// Lines of the kernel's main file go without its name.
+const brief = (label) =>
+  label.file === Object.keys(data.sources)[0] ? label.where.replace(/.*:/, "") : label.where;
+
 function assignColours() {
   const seen = { work: new Map(), wait: new Map() };
   for (const label of data.labels) {
@@ -37,6 +41,11 @@ function assignColours() {
     if (!known.has(key)) known.set(key, colours[known.size % colours.length]);
     label.colour = known.get(key);
   }
+  // Work that has no row of its own takes the colour of the row that has most of its lines.
+  const rows = data.launches.flatMap((launch) => launch.roles).flatMap((role) => role.rows);
+  const listed = rows.sort((a, b) => b.time - a.time).map((row) => data.labels[row.label]);
+  for (const label of data.labels.filter((l) => l.kind === "work" && !listed.includes(l)))
+    label.colour = (listed.find((other) => related(label, other)) ?? label).colour;
 }
 
 // A predicted span and a measured one belong together if they share a kind and a line.
@@ -122,10 +131,11 @@ function drawRow(context, spans, y, height, strong) {
     const first = Math.ceil(left), last = Math.floor(right);
     share(number, first - 1, Math.min(first, right) - left);
     if (last < first) continue;
-    paint(number, first, y, last - first, height);
+    const gap = label.kind === "product" && last - first > 4 ? 1 : 0;
+    paint(number, first, y, last - first - gap, height);
     share(number, last, right - last);
     if (right - left < 30 || height < 12) continue;
-    const text = [label.title + " " + label.where.replace(/.*:/, ":"), label.title]
+    const text = [`${label.title}  ${brief(label)}`, label.title]
       .find((choice) => context.measureText(choice).width < right - left - 8);
     context.fillStyle = label.kind === "wait" ? "#3d2a10" : "#fff";
     if (text) context.fillText(text, left + 4, y + height / 2);
@@ -317,7 +327,7 @@ function showTotals() {
         continue;
       }
       const label = data.labels[row.label];
-      const line = addRow("td", ["", label.where, number(row.time), number(row.predicted),
+      const line = addRow("td", ["", brief(label), number(row.time), number(row.predicted),
         percent(row.time), row.visits ? formatTime(row.time / row.visits) : ""]);
       add(line.firstChild, "span", "", "swatch").style.background = label.colour;
       line.firstChild.append(label.title);

@@ -8,7 +8,7 @@
 
 // TABLE: cake_hw.kernel_plans = [{{.*}}name:profile records
 // TABLE-SAME: cake_hw.profile =
-// TABLE-SAME: wait:{line:[2,timed.py,2],name:ring.full}
+// TABLE-SAME: wait:{frames:{{.}}[timed.py,2]],name:ring.full}
 // TABLE-SAME: tracks:[{instance:0,role:math,warp:0},{instance:1,role:math,warp:2}]
 
 // The store comes before the wait, and only a reading of the clock after it.

@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from relay import relay, twice
 
 from cake import profile
+from cake.cli.main import main
 from cake.runtime import DeviceArray
 
 pytestmark = pytest.mark.gpu
@@ -45,3 +48,15 @@ def test_each_launch_of_a_program_has_its_own_records():
     first, second = run(twice).launches
     assert [longest(launch.times.roles[0]).visits for launch in (first, second)] == [50, 100]
     assert second.times.ctas[0].start_us > first.times.ctas[0].lanes[0].end_us
+
+
+def test_the_command(capsys, tmp_path):
+    pytest.importorskip("torch")
+    files = ["--html", str(tmp_path / "page.html"), "--trace", str(tmp_path / "trace.json")]
+    assert main(["profile", "gemm_bf16", "--shape", "M=1024,N=1024", "--json", *files]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["correct"] and result["side_effects"] == []
+    rows = [row for role in result["launches"][0]["roles"] for row in role["rows"]]
+    assert {"ring.full", "ring.empty", "wgmma"} < {row["name"] for row in rows}
+    assert sum(row["predicted_us"] for row in rows) > 0
+    assert all(path.stat().st_size for path in tmp_path.iterdir())
