@@ -1,12 +1,14 @@
 """Order between CTAs and between launches, with real data."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import cake
 import cake.lang as c
 from cake.lang import In, InOut, Out, i32
-from cake.runtime.memory import DeviceArray
+from cake.runtime import DeviceArray, Recorder
 
 
 @cake.kernel(warps=2, grid=lambda N: N)
@@ -97,3 +99,22 @@ def test_grids_larger_than_the_device(numbers, watchdog):
     assert (launch(running_sum, x, x)[1].numpy() == x.cumsum(0)).all()
     assert (launch(rotate, x, x, 20)[0].numpy() == np.roll(x, -40, 0)).all()
     assert (launch(shift_eight_times, bias, x)[1].numpy() == np.roll(x, -8, 0) + 8 * bias).all()
+
+
+@pytest.mark.gpu
+def test_a_graph_keeps_launches_cooperative_and_overlapped():
+    torch = pytest.importorskip("torch")
+    x = torch.randint(-9, 9, (1000, 64), dtype=torch.int32, device="cuda")
+    bias, spare = x[0].clone(), torch.empty_like(x)
+    expected = x.roll(-14, 0) + 8 * bias
+    memory = torch.empty(2**20, dtype=torch.uint8, device="cuda")
+    rotation, shifts = cake.compile(rotate), cake.compile(shift_eight_times)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        rotation(x, spare, 3, workspace=memory)
+        shifts(bias, x, workspace=memory)
+    with Recorder() as recorder:
+        graph.replay()
+        ran = [record for record in recorder.drain() if record.name == "shift_and_add"]
+    assert torch.equal(x, expected)
+    assert any(later.start_ns < earlier.end_ns for earlier, later in itertools.pairwise(ran)), ran
