@@ -36,4 +36,5 @@ void cake::registerPasses() {
   registerPass(createOverlapProductsPass);
   registerPass(createPipelineDepthPass);
   registerPass(createTakeTurnsPass);
+  registerPass(createUnrollLoadsPass);
 }

@@ -25,6 +25,9 @@ std::unique_ptr<mlir::Pass> createPipelineDepthPass();
 /// `--cake-take-turns`: makes a role's instances start their products in turn.
 std::unique_ptr<mlir::Pass> createTakeTurnsPass();
 
+/// `--cake-unroll-loads`: unrolls the innermost loops that load from tensors.
+std::unique_ptr<mlir::Pass> createUnrollLoadsPass();
+
 } // namespace cake
 
 #endif // CAKE_TRANSFORMS_TACTICS_H
