@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cake.lang.arithmetic import is_nonnegative, lifted, literal, mark_nonnegative, select, unify
 from cake.lang.attributes import as_flag
 from cake.lang.trace import fail, mismatch
-from cake.lang.types import i1
+from cake.lang.types import f32, i1
 from cake.lang.values import Value, emit_shared
 
 _APPROXIMATE = "fastmath = #arith.fastmath<afn>"
@@ -82,6 +82,36 @@ def divide(a: Any, b: Any, /, *, approximate: bool = False) -> Any:
 def fma(a: Any, b: Any, c: Any, /) -> Any:
     """`a * b + c`, rounded once."""
     return a * b + c if _all_constant(a, b, c) else _float_op("math.fma", "fma", "", a, b, c)
+
+
+def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    """The constant term comes first."""
+    return functools.reduce(lambda total, term: fma(total, x, term), reversed(coefficients))
+
+
+# Below 1/2, the Maclaurin series of erf(x) / x in x^2, which keeps small results accurate.
+_ERF_SERIES = [
+    2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(6)
+]
+# From there on, formula 7.1.26 of Abramowitz and Stegun.
+_ERF_SCALE = 0.3275911
+_ERF_TAIL = [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]
+
+
+@lifted
+def erf(x: Any, /) -> Any:
+    """The error function. It is computed in f32, to within 1e-6 of its value."""
+    if (number := literal(x)) is not None:
+        return math.erf(number)
+    (x,) = unify((x,), "`erf`")
+    if not x.dtype.is_float:
+        mismatch(f"`erf` needs floats, but got {x.dtype}", help="convert with `.to(f32)`")
+    wide = x.to(f32)
+    size, square = abs(wide), wide * wide
+    t = divide(1.0, fma(size, _ERF_SCALE, 1.0), approximate=True)
+    tail = fma(-t * _polynomial(t, _ERF_TAIL), exp2(square * -math.log2(math.e)), 1.0)
+    series = wide * _polynomial(square, _ERF_SERIES)
+    return where(size < 0.5, series, copysign(tail, wide)).to(x.dtype)
 
 
 def copysign(magnitude: Any, sign: Any, /) -> Any:

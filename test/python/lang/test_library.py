@@ -84,6 +84,7 @@ FLOAT_FUNCTIONS = {
     "roots": (lambda x: c.sqrt(x * x) + c.rsqrt(x**2), lambda x: abs(x) + 1 / abs(x)),
     "angles": (lambda x: c.sin(x) + 2 * c.cos(x), lambda x: np.sin(x) + 2 * np.cos(x)),
     "tanh": (c.tanh, np.tanh),
+    "erf": (c.erf, np.vectorize(math.erf)),
     "rounding": (
         lambda x: c.floor(x) + 10 * c.ceil(x) + 100 * c.round_even(x),
         lambda x: np.floor(x) + 10 * np.ceil(x) + 100 * np.rint(x),

@@ -1,6 +1,7 @@
 """The upstream ops, on ordinary and on edge values. One kernel computes a whole table."""
 
 import itertools
+import math
 import re
 from pathlib import Path
 
@@ -185,6 +186,7 @@ APPROXIMATE = {
     "log2": unary(c.log2, np.log2),
     "rsqrt": unary(c.rsqrt, lambda a: 1 / np.sqrt(a)),
     "tanh": unary(c.tanh, np.tanh),
+    "erf": unary(c.erf, np.vectorize(math.erf)),
     "sin": unary(c.sin, np.sin),
     "cos": unary(c.cos, np.cos),
     "sqrt": unary(lambda a: c.sqrt(a, approximate=True), np.sqrt),
@@ -196,6 +198,18 @@ APPROXIMATE = {
 def test_approximate_floats(run, dtype, rtol):
     values = [0, 1, -1, 0.5, 1.5, -2.5, 0.1, -1 / 3, 7.3, -9, 3, 0.01, 2]
     compare(run, dtype, APPROXIMATE, [*values, np.inf, -np.inf, np.nan], rtol=rtol, atol=2e-6)
+
+
+def test_erf_keeps_its_relative_error(run):
+    @cake.kernel(warps=4, grid=64)
+    def apply(x: c.InOut[f32, 8192]):
+        i = 128 * c.cta_id() + c.thread_id()
+        x[i] = c.erf(x[i])
+
+    x = np.append(np.linspace(-5, 5, 8000), np.geomspace(1e-30, 1e30, 192)).astype(np.float32)
+    expected = [math.erf(value) for value in x]
+    run(apply, x, rtol=1e-6)
+    np.testing.assert_allclose(x, expected, rtol=1e-6)
 
 
 # The language has no spelling for these: its division rounds down.
