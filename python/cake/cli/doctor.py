@@ -15,6 +15,7 @@ from cake.cli.table import print_table
 from cake.errors import CakeError, DeviceError, UsageError
 from cake.harness import corpus
 from cake.harness.kernel import load_kernel
+from cake.judge import sandbox
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,12 @@ def _gpus() -> str:
     )
 
 
+def _bubblewrap() -> str:
+    if (path := sandbox.bubblewrap()) is None:
+        raise UsageError(f"it is absent or may not make namespaces; there is {sandbox.describe()}")
+    return path
+
+
 def _package(name: str) -> Callable[[], str]:
     def version() -> str:
         try:
@@ -64,6 +71,7 @@ _CHECKS: list[tuple[str, str, Callable[[], str]]] = [
     ("gpu", "the GPU", _gpus),
     ("cupti", "cake bench", lambda: str(runtime.cupti_version())),
     ("torch", "cake bench", _package("torch")),
+    ("bubblewrap", "confining candidates", _bubblewrap),
     ("flashlib", "the k-means baseline", _package("flashlib")),
 ]
 

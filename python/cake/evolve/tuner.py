@@ -55,7 +55,7 @@ class Tuner:
         seen = {e.ir for e in search.screen(self._points, "translate")}
         new = []
         for e in (known[proposal.key] for proposal in proposals):
-            if e.refused or e.ir not in seen:
+            if not e.passed("translate") or e.ir not in seen:
                 seen.add(e.ir)
                 new.append(e)
         new = [new[index] for index in self._sample(len(new), room)]
@@ -81,7 +81,7 @@ class Tuner:
         usable = self._use_tactics and start.language != "cuda"
         passes = [tactic for tactic in tactics.catalogue() if usable and tactic.flag]
         for tactic in passes:
-            bases = [e for e in search.screen(self._points, "translate") if not e.refused]
+            bases = [e for e in search.screen(self._points, "translate") if e.passed("translate")]
             proposals = [
                 replace(e.candidate, tactics=[*e.candidate.tactics, spelling], parents=[e.id])
                 for e in bases

@@ -44,10 +44,10 @@ def check(task: Task, plan: Plan, fixed: Collection[str]) -> list[str]:
                 raise Refusal(f"{size} is timed at {task.shape[size]}, but fixed at {own}")
             constant.add(size)
     timed = timed_sizes(task, program)
-    for size in (each for each in program.get("sizes", ()) if isinstance(each, dict)):
-        if (value := timed.get(size["name"])) is not None and (
-            not size.get("min", 1) <= value <= size.get("max", value)
-            or value % size.get("multiple_of", 1)
+    for domain in (each for each in program.get("sizes", ()) if isinstance(each, dict)):
+        if (value := timed.get(domain["name"])) is not None and (
+            not domain.get("min", 1) <= value <= domain.get("max", value)
+            or value % domain.get("multiple_of", 1)
         ):
-            raise Refusal(f"{size['name']} is timed at {value}, outside its declared domain")
+            raise Refusal(f"{domain['name']} is timed at {value}, outside its declared domain")
     return [name for name in task.shape if name in constant]

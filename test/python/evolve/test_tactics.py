@@ -4,6 +4,8 @@ import pytest
 
 import cake
 from cake import tactics
+from cake.evolve import Budget, RunFolder, evolve
+from cake.evolve.tuner import Tuner
 from cake.harness import corpus
 from cake.harness.kernel import load_kernel
 from cake.judge import Candidate, Task
@@ -37,6 +39,19 @@ def test_tactics_keep_the_plain_kernels_right(make_judge, name, applies, does_no
         both = judge.evaluate(candidate(applies, "pipeline-depth=3"))
         assert both.passed("validate") and both.verdict == "pass", judge.feedback(both)
         assert [f.rule for f in both.findings if f.severity != "hint"] == []
+
+
+def test_the_search_combines_the_tactics_that_apply(make_judge, tmp_path):
+    """Products of 256 columns overflow shared memory from 5 stages on."""
+    task, settings = Task.of("gemm_bf16"), {"teams": 2, "tile_n": 256, "persistent": True}
+    start = Candidate.from_file(PLAIN / "gemm_bf16.py", settings=settings)
+    with RunFolder.create(tmp_path, task) as folder, make_judge(lambda *_: 1, task=task) as judge:
+        first, again = (evolve(folder, judge, Tuner(), Budget(gpu_runs=4), start) for _ in range(2))
+    assert first["candidates"] == again["candidates"]
+    depths = [[], *([f"pipeline-depth={stages}"] for stages in (3, 4, 5, 6, 8))]
+    expected = [overlap + depth for overlap in ([], ["overlap-products"]) for depth in depths]
+    assert sorted(row["tactics"] for row in first["candidates"]) == sorted(expected)
+    assert sum(row["rules"] == ["smem-overflow"] for row in first["candidates"]) == 6
 
 
 @pytest.mark.parametrize("tactic", tactics.catalogue(), ids=lambda tactic: tactic.name)
