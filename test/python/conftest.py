@@ -1,4 +1,4 @@
-"""Skips the tests that need a GPU where there is none, and keeps the user's cache out of them."""
+"""Skips the tests that need a GPU where there is none, and keeps the user's files out of them."""
 
 import functools
 import shutil
@@ -28,6 +28,7 @@ def pytest_collection_modifyitems(items):
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAKE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CAKE_CALIBRATIONS", "")
         yield
 
 

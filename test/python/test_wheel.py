@@ -40,6 +40,7 @@ def test_wheel(tmp_path):
 
     assert str(home) in json.loads(installed("cake", "doctor", "--json"))["corpus"]["detail"]
     assert json.loads(installed("cake", "run", "kmeans_assign", "--on", "sim", "--json"))["correct"]
+    assert str(home) in json.loads(installed("cake", "calibrate", "--list", "--json"))[0]["path"]
     assert "release" in installed("cake", "explain", "early-release")
     assert installed("cake", "manual", "guide") == Manual().page("guide")
     installed("cake", "build", "gemm_bf16", "--emit", "cubin")

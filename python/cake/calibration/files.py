@@ -70,7 +70,7 @@ def read(path: Path) -> Calibration:
 
 def write(path: Path, calibration: Calibration) -> None:
     """Replaces the file at once. Each constant and each measurement has a line."""
-    head = {"format": FORMAT, "version": VERSION} | calibration
+    head: Calibration = {"format": FORMAT, "version": VERSION} | calibration
     rows = ",\n".join(f"    {json.dumps(row)}" for row in head.pop("measurements"))
     text = f'{json.dumps(head, indent=2)[:-2]},\n  "measurements": [\n{rows}\n  ]\n}}\n'
     partial = path.parent / f".{path.name}.{os.getpid()}"

@@ -139,7 +139,7 @@ def _shared(times: _Times, step_cycles: float) -> Constants:
 
 def _tensor(times: _Times) -> Constants:
     def trip_ns(**settings: Any) -> float:
-        return times.line("products", **({"C": times.sms} | settings)).slope
+        return times.line("products", "trips", **({"C": times.sms} | settings)).slope
 
     # Two teams, four instructions and 256 columns.
     full = 2 * 4 * 256 * _COLUMN_CYCLES
