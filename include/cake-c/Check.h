@@ -22,6 +22,19 @@ extern "C" {
 CAKE_API CakeStatus cakeCheck(CakeStringRef ir, CakeStringRef name,
                               CakeStringRef options, CakeString *report);
 
+/// The gates of a module come apart, so that a caller can keep the verdict on a
+/// kernel that several programs share. `*modules` is the JSON of a list with
+/// the text of one module for each kernel, for `cakeCheck`. It is empty unless
+/// `ir` is a valid authored program.
+CAKE_API CakeStatus cakeSplitKernels(CakeStringRef ir, CakeStringRef name,
+                                     CakeString *modules);
+
+/// The rest of the gates: the static ones, the proofs of a dispatcher and, if
+/// the option `cases` is true as by default, what passes between launches.
+CAKE_API CakeStatus cakeCheckPrograms(CakeStringRef ir, CakeStringRef name,
+                                      CakeStringRef options,
+                                      CakeString *report);
+
 /// The JSON of a list of `{rule, gate, severity, summary}`.
 CAKE_API CakeString cakeRules(void);
 

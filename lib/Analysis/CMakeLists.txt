@@ -27,6 +27,7 @@ cake_add_library(CakeCost
 cake_add_library(CakeAnalysis MLIR
   AuthoredReader.cpp
   CheckBounds.cpp
+  CheckDispatch.cpp
   CheckMachine.cpp
   Cost/Module.cpp
   Simulate.cpp

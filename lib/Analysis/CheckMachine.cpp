@@ -328,9 +328,8 @@ static void checkKernel(hw::KernelOp op, const machine::Code &code,
   report = std::move(whole);
 }
 
-llvm::Error analysis::checkMachine(ModuleOp derived,
-                                   const CheckOptions &options,
-                                   Report &report) {
+static llvm::Error checkEntries(ModuleOp derived, const CheckOptions &options,
+                                bool withKernels, Report &report) {
   Entries entries(derived);
   if (llvm::Error error = entries.checkShape(options.shape))
     return error;
@@ -341,6 +340,8 @@ llvm::Error analysis::checkMachine(ModuleOp derived,
       report.failed = true;
       continue;
     }
+    if (!withKernels)
+      continue;
     const machine::Code &code = *codes.back();
     for (const Shape &shape :
          entries.getShapes(machine::getKernel(code), options.shape))
@@ -350,4 +351,16 @@ llvm::Error analysis::checkMachine(ModuleOp derived,
     if (report.getVerdict() != Verdict::Fail)
       checkProgram(entries, index, codes, options, report);
   return llvm::Error::success();
+}
+
+llvm::Error analysis::checkMachine(ModuleOp derived,
+                                   const CheckOptions &options,
+                                   Report &report) {
+  return checkEntries(derived, options, /*withKernels=*/true, report);
+}
+
+llvm::Error analysis::checkPrograms(ModuleOp derived,
+                                    const CheckOptions &options,
+                                    Report &report) {
+  return checkEntries(derived, options, /*withKernels=*/false, report);
 }

@@ -1,5 +1,7 @@
 //===- Programs.cpp - Launches against their kernels' signatures ----------===//
 
+#include "Programs.h"
+
 #include "Entries.h"
 #include "Picker.h"
 
@@ -17,16 +19,9 @@ static constexpr uint64_t kProgramBudget = 400'000;
 /// More than one tile of most kernels, and a multiple of none.
 static constexpr int64_t kRaggedSize = 131;
 
-namespace {
-/// A kernel's sizes at one launch, in terms of the program's.
-struct Binding {
-  SmallVector<Term> sizes;
-  Term accepted = Terms::kTrue;
-};
-} // namespace
-
-static Binding bind(Domain &domain, const plan::Program &program,
-                    const plan::Step &step, const plan::Signature &wanted) {
+Binding analysis::bindLaunch(Domain &domain, const plan::Program &program,
+                             const plan::Step &step,
+                             const plan::Signature &wanted) {
   Terms &terms = domain.terms;
   SmallVector<std::optional<Term>> bound(wanted.sizes.size());
   SmallVector<Term> rules;
@@ -80,6 +75,22 @@ static Binding bind(Domain &domain, const plan::Program &program,
 
 static bool launches(const plan::Step &step, const plan::Kernel &kernel) {
   return step.kind == plan::Step::Kind::Launch && step.kernel == kernel.name;
+}
+
+/// Whether `step` runs. In a dispatcher, its guard is the first that holds.
+static Term getRuns(Domain &domain, const plan::Program &program,
+                    const plan::Step &step) {
+  auto holds = [&](const plan::Expr &guard) {
+    return domain.isNonZero(domain.translate(guard));
+  };
+  SmallVector<Term> parts = {holds(step.guard)};
+  if (step.route) {
+    parts.push_back(holds(program.routes[*step.route].guard));
+    for (const plan::Route &route :
+         ArrayRef(program.routes).take_front(*step.route))
+      parts.push_back(domain.terms.negate(holds(route.guard)));
+  }
+  return domain.terms.all(parts);
 }
 
 static bool isLaunched(ArrayRef<plan::Program> programs,
@@ -150,8 +161,8 @@ std::vector<Shape> Entries::getShapes(const plan::Kernel &kernel,
     for (const plan::Step &step : program.steps) {
       if (!launches(step, kernel))
         continue;
-      Binding binding = bind(domain, program, step, kernel.signature);
-      Term runs = domain.isNonZero(domain.translate(step.guard));
+      Binding binding = bindLaunch(domain, program, step, kernel.signature);
+      Term runs = getRuns(domain, program, step);
       if (domain.isImpossible(domain.terms.all({runs, binding.accepted})))
         continue;
       Shape fixed;
@@ -165,8 +176,7 @@ std::vector<Shape> Entries::getShapes(const plan::Kernel &kernel,
   return shapes;
 }
 
-/// Why `plan` refuses `chosen`, or nothing if it accepts it.
-static std::string findRefusal(const plan::Plan &plan, const Case &chosen) {
+std::string analysis::findRefusal(const plan::Plan &plan, const Case &chosen) {
   auto values = makeArguments(plan.program.signature, chosen);
   if (!values)
     return toString(values.takeError());
@@ -227,9 +237,14 @@ void analysis::checkProgram(
     });
     if (kernel == plan.kernels.end())
       continue;
-    Term runs = domain.isNonZero(domain.translate(step.guard));
-    Term accepted = bind(domain, program, step, kernel->signature).accepted;
-    guards.push_back(runs);
+    Term runs = getRuns(domain, program, step);
+    if (!llvm::is_contained(guards, runs))
+      guards.push_back(runs);
+    // `checkDispatch` asks more of these.
+    if (step.route)
+      continue;
+    Term accepted =
+        bindLaunch(domain, program, step, kernel->signature).accepted;
     allAccepted = terms.all({allAccepted, terms.implies(runs, accepted)});
     report.coverage.claim(
         {"launch-accepted",

@@ -5,6 +5,7 @@
 #include "Inputs.h"
 #include "Session.h"
 #include "Support.h"
+#include "cake/Dialect/Cake/Cake.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Transforms/Checks.h"
 #include "llvm/ADT/StringExtras.h"
@@ -48,6 +49,48 @@ CakeStatus cakeCheck(CakeStringRef ir, CakeStringRef name,
                     [&](ModuleOp module, analysis::Report &report) {
                       return runGates(module, options, report);
                     });
+}
+
+/// A module of `kernel` alone, without the number that tells it from other
+/// instances of the same definition.
+static std::string printAlone(KernelOp kernel) {
+  OwningOpRef<ModuleOp> module =
+      ModuleOp::create(UnknownLoc::get(kernel.getContext()));
+  KernelOp copy = kernel.clone();
+  module->push_back(copy);
+  auto [stem, number] = kernel.getSymName().rsplit('_');
+  if (!stem.empty() && !number.empty() && llvm::all_of(number, llvm::isDigit))
+    copy.setSymName(stem);
+  return json::fixUTF8(printWithLocations(*module));
+}
+
+CakeStatus cakeSplitKernels(CakeStringRef ir, CakeStringRef name,
+                            CakeString *modules) {
+  Session session;
+  json::Array texts;
+  OwningOpRef<ModuleOp> module = session.parse(unwrap(ir), unwrap(name));
+  if (module && !module->getOps<ProgramOp>().empty())
+    for (KernelOp kernel : module->getOps<KernelOp>())
+      texts.push_back(printAlone(kernel));
+  *modules = wrap(llvm::formatv("{0}", json::Value(std::move(texts))).str());
+  return {CakeStatusOk, {}};
+}
+
+CakeStatus cakeCheckPrograms(CakeStringRef ir, CakeStringRef name,
+                             CakeStringRef optionsJson, CakeString *result) {
+  OptionReader reader(unwrap(optionsJson));
+  bool cases = true;
+  reader.flag("cases", cases);
+  auto check = [&](ModuleOp module, analysis::Report &report) -> llvm::Error {
+    OwningOpRef<ModuleOp> derived = deriveCopy(module);
+    report.failed = !derived;
+    if (derived)
+      analysis::checkDispatch(module, *derived, report);
+    if (!derived || !cases)
+      return llvm::Error::success();
+    return analysis::checkPrograms(*derived, {}, report);
+  };
+  return withModule(ir, name, reader, result, check);
 }
 
 CakeString cakeRules(void) {

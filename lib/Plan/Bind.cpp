@@ -263,7 +263,16 @@ plan::bindSizes(const Signature &signature, llvm::ArrayRef<Value> values,
   }
   if (llvm::Error error = checkOverlap(signature.arguments, values))
     return error;
-  for (const Requirement &requirement : signature.requirements) {
+  if (llvm::Error error =
+          checkRequirements(signature.requirements, signature, sizes, device))
+    return error;
+  return sizes;
+}
+
+llvm::Error plan::detail::checkRequirements(
+    llvm::ArrayRef<Requirement> requirements, const Signature &signature,
+    llvm::ArrayRef<int64_t> sizes, const Device &device) {
+  for (const Requirement &requirement : requirements) {
     llvm::Expected<int64_t> holds =
         evaluate(requirement.condition, sizes, device);
     if (!holds)
@@ -273,7 +282,7 @@ plan::bindSizes(const Signature &signature, llvm::ArrayRef<Value> values,
       return fail("a requirement does not hold: {0}{1}", requirement.message,
                   describe(signature, sizes));
   }
-  return sizes;
+  return llvm::Error::success();
 }
 
 llvm::Expected<llvm::SmallVector<Value>>

@@ -41,6 +41,11 @@ std::string describe(llvm::ArrayRef<int64_t> extents);
 /// Such as ", with M=128, N=64"; empty if there are no sizes.
 std::string describe(const Signature &signature, llvm::ArrayRef<int64_t> sizes);
 
+llvm::Error checkRequirements(llvm::ArrayRef<Requirement> requirements,
+                              const Signature &signature,
+                              llvm::ArrayRef<int64_t> sizes,
+                              const Device &device);
+
 inline bool isEmpty(const Value &tensor) {
   return llvm::is_contained(tensor.shape, 0);
 }

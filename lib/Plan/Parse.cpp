@@ -100,7 +100,7 @@ static Argument readArgument(const Node &node, const Signature &signature) {
     return argument;
   }
   node.object({"name", "dtype", "shape", "access", "strided", "alignment",
-               "min", "max", "sorted", "distinct", "constant"});
+               "min", "max", "sorted", "distinct", "constant", "route"});
   for (const Node &extent : node["shape"].items())
     argument.shape.push_back(readExpr(extent, signature));
   node.check(argument.shape.size() <= kMaxRank,
@@ -135,6 +135,17 @@ static Argument readArgument(const Node &node, const Signature &signature) {
   return argument;
 }
 
+static std::vector<Requirement> readRequirements(const Node &node,
+                                                 const Signature &signature) {
+  std::vector<Requirement> requirements;
+  for (const Node &item : node["requirements"].items()) {
+    item.object({"condition", "message"});
+    requirements.push_back(
+        {readExpr(item["condition"], signature), item["message"].string()});
+  }
+  return requirements;
+}
+
 static Signature readSignature(const Node &node) {
   Signature signature;
   for (const Node &item : node["sizes"].items()) {
@@ -148,6 +159,7 @@ static Signature readSignature(const Node &node) {
     Argument argument = readArgument(item, signature);
     item.check(!findNamed(signature.arguments, argument.name),
                "declares argument `{0}` again", argument.name);
+    item.check(!item["route"], "has a route, which only a workspace can have");
     if (item.failed())
       return signature;
     for (const Expr &extent : argument.shape) {
@@ -166,11 +178,7 @@ static Signature readSignature(const Node &node) {
   }
   for (auto [index, size] : llvm::enumerate(signature.sizes))
     node.check(isSet[index], "has no argument that sets size `{0}`", size.name);
-  for (const Node &item : node["requirements"].items()) {
-    item.object({"condition", "message"});
-    signature.requirements.push_back(
-        {readExpr(item["condition"], signature), item["message"].string()});
-  }
+  signature.requirements = readRequirements(node, signature);
   return signature;
 }
 
@@ -329,19 +337,34 @@ static Operand readOperand(const Node &node, const Program &program) {
   return operand;
 }
 
+static std::optional<unsigned> readOwner(const Node &node,
+                                         const Program &program) {
+  if (!node["route"])
+    return std::nullopt;
+  return readReference(node["route"], program.routes, "route");
+}
+
 static Step readStep(const Node &node, const Program &program) {
   Step step;
   if (node["fill"]) {
-    node.object({"fill", "guard"});
+    node.object({"fill", "guard", "route"});
     step.kind = Step::Kind::Fill;
   } else {
-    node.object({"launch", "operands", "guard"});
+    node.object({"launch", "operands", "guard", "route"});
     step.kernel = node["launch"].string();
   }
   for (const Node &item : node[node["fill"] ? "fill" : "operands"].items())
     step.operands.push_back(readOperand(item, program));
   if (node["guard"])
     step.guard = readExpr(node["guard"], program.signature);
+  step.route = readOwner(node, program);
+  for (const Operand &operand : step.operands) {
+    if (operand.kind != Operand::Kind::Workspace || node.failed())
+      continue;
+    const Argument &workspace = program.workspaces[operand.index];
+    node.check(!workspace.route || workspace.route == step.route,
+               "uses `{0}` outside that workspace's route", workspace.name);
+  }
   if (step.kind != Step::Kind::Fill || node.failed() ||
       !node.check(step.operands.size() == 2,
                   "needs a tensor and a value, but got {0} operands",
@@ -358,14 +381,21 @@ static Step readStep(const Node &node, const Program &program) {
 }
 
 static Program readProgram(const Node &node) {
-  node.object(
-      {"name", "sizes", "arguments", "requirements", "workspaces", "steps"});
+  node.object({"name", "sizes", "arguments", "requirements", "routes",
+               "workspaces", "steps"});
   Program program;
   program.name = node["name"].string();
   program.signature = readSignature(node);
+  for (const Node &item : node["routes"].items()) {
+    item.object({"name", "guard", "requirements"});
+    program.routes.push_back({item["name"].string(),
+                              readExpr(item["guard"], program.signature),
+                              readRequirements(item, program.signature)});
+  }
   for (const Node &item : node["workspaces"].items()) {
     program.workspaces.push_back(readArgument(item, program.signature));
     item.check(program.workspaces.back().isTensor, "needs a shape");
+    program.workspaces.back().route = readOwner(item, program);
   }
   for (const Node &item : node["steps"].items())
     program.steps.push_back(readStep(item, program));

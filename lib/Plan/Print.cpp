@@ -46,6 +46,7 @@ public:
     out.object([&] {
       member("name", program.name);
       members(program.signature);
+      list("routes", program.routes);
       list("workspaces", program.workspaces);
       list("steps", program.steps);
     });
@@ -147,6 +148,8 @@ private:
       unless(false, "sorted", promise.sorted);
       unless(false, "distinct", promise.distinct);
       unless(false, "constant", argument.constant);
+      if (argument.route)
+        member("route", *argument.route);
     });
   }
 
@@ -154,6 +157,14 @@ private:
     out.object([&] {
       member("condition", requirement.condition);
       member("message", requirement.message);
+    });
+  }
+
+  void print(const Route &route) {
+    out.object([&] {
+      member("name", route.name);
+      member("guard", route.guard);
+      list("requirements", route.requirements);
     });
   }
 
@@ -198,6 +209,8 @@ private:
            step.operands);
       if (step.guard.kind != Expr::Kind::Constant || step.guard.value != 1)
         member("guard", step.guard);
+      if (step.route)
+        member("route", *step.route);
     });
   }
 

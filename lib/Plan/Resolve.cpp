@@ -136,8 +136,31 @@ struct Frame {
   llvm::SmallVector<int64_t> sizes;
   llvm::SmallVector<Value, 0> workspaces;
   uint64_t bytes = 0;
+  std::optional<unsigned> route = std::nullopt;
+
+  bool skips(std::optional<unsigned> owner) const {
+    return owner && owner != route;
+  }
 };
 } // namespace
+
+static llvm::Error chooseRoute(const Program &program, const Device &device,
+                               Frame &frame) {
+  for (auto [index, route] : llvm::enumerate(program.routes)) {
+    llvm::Expected<int64_t> holds = evaluate(route.guard, frame.sizes, device);
+    if (!holds)
+      return within("the guard of `" + route.name + "`", holds.takeError());
+    if (*holds == 0)
+      continue;
+    frame.route = index;
+    return checkRequirements(route.requirements, program.signature, frame.sizes,
+                             device);
+  }
+  if (program.routes.empty())
+    return llvm::Error::success();
+  return fail("no route's guard holds{0}",
+              describe(program.signature, frame.sizes));
+}
 
 static llvm::Error bindProgram(const Program &program, void *workspace,
                                const Device &device, Frame &frame) {
@@ -145,7 +168,13 @@ static llvm::Error bindProgram(const Program &program, void *workspace,
   if (!sizes)
     return sizes.takeError();
   frame.sizes = std::move(*sizes);
-  for (const Argument &argument : program.workspaces) {
+  if (llvm::Error error = chooseRoute(program, device, frame))
+    return error;
+  frame.workspaces.resize(program.workspaces.size());
+  for (auto [argument, placed] :
+       llvm::zip(program.workspaces, frame.workspaces)) {
+    if (frame.skips(argument.route))
+      continue;
     llvm::Expected<Value> value = denseValue(argument, frame.sizes, device);
     if (!value)
       return value.takeError();
@@ -157,7 +186,7 @@ static llvm::Error bindProgram(const Program &program, void *workspace,
                   describe(program.signature, frame.sizes));
     if (workspace)
       value->data = static_cast<char *>(workspace) + offset;
-    frame.workspaces.push_back(std::move(*value));
+    placed = std::move(*value);
   }
   return llvm::Error::success();
 }
@@ -272,8 +301,12 @@ plan::resolve(const Plan &plan, llvm::ArrayRef<Value> values, void *workspace,
           checkWorkspace(program, frame, workspace, workspaceSize))
     return error;
   std::vector<Action> actions;
-  actions.reserve(program.steps.size());
+  actions.reserve(llvm::count_if(program.steps, [&](const Step &step) {
+    return !frame.skips(step.route);
+  }));
   for (const Step &step : program.steps) {
+    if (frame.skips(step.route))
+      continue;
     llvm::Expected<int64_t> runs = evaluate(step.guard, frame.sizes, device);
     if (!runs)
       return within("the guard of a step", runs.takeError());

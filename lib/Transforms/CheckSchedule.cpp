@@ -25,12 +25,15 @@ static InFlightFinding misplaced(Operation *op) {
 
 static bool isDeclaration(Operation *op) {
   return isa<SizeOp, GridOp, RequireOp, PreconditionOp, ConstantInputOp,
-             WorkspaceOp, role::RoleOp, res::SharedOp, res::AliasOp,
+             WorkspaceOp, RouteOp, role::RoleOp, res::SharedOp, res::AliasOp,
              res::TmemOp, bar::MbarrierOp, bar::NamedOp, bar::CounterOp,
              pipe::RingOp>(op);
 }
 
 static LogicalResult checkDeclarationPlace(Operation *op) {
+  if (isa<RequireOp, PreconditionOp, WorkspaceOp>(op) &&
+      isa<RouteOp>(op->getParentOp()))
+    return success();
   if (isDeclaration(op) && !isa<KernelOp, ProgramOp>(op->getParentOp()))
     return misplaced(op) << "must be declared at the top level, outside roles, "
                             "loops and branches";
@@ -164,7 +167,7 @@ private:
   LogicalResult checkPlace(Operation *op) {
     if (failed(checkDeclarationPlace(op)))
       return failure();
-    if (isa<KernelOp, ProgramOp, WorkspaceOp, FillOp, LaunchOp>(op))
+    if (isa<KernelOp, ProgramOp, RouteOp, WorkspaceOp, FillOp, LaunchOp>(op))
       return misplaced(op) << "is host code, and cannot run in a kernel";
     if (isa<MultiprocessorsOp, ResidentCtasOp>(op))
       return checkStaysOnHost(op);
@@ -331,8 +334,8 @@ private:
 } // namespace
 
 static LogicalResult checkHostOp(Operation *op) {
-  if (!isa<SizeOp, RequireOp, PreconditionOp, WorkspaceOp, FillOp, LaunchOp,
-           MultiprocessorsOp, scf::IfOp, scf::YieldOp>(op) &&
+  if (!isa<SizeOp, RequireOp, PreconditionOp, RouteOp, WorkspaceOp, FillOp,
+           LaunchOp, MultiprocessorsOp, scf::IfOp, scf::YieldOp>(op) &&
       !isa_and_nonnull<arith::ArithDialect>(op->getDialect()))
     return misplaced(op) << "cannot run in a program, which is host code";
   return checkDeclarationPlace(op);

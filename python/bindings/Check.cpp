@@ -50,6 +50,26 @@ static std::string checkIr(const std::string &ir, const std::string &name,
   return take(report);
 }
 
+static std::string splitKernels(const std::string &ir,
+                                const std::string &name) {
+  CakeString modules{};
+  check(withoutGil([&] {
+    return cakeSplitKernels(cake::python::ref(ir), cake::python::ref(name),
+                            &modules);
+  }));
+  return take(modules);
+}
+
+static std::string checkPrograms(const std::string &ir, const std::string &name,
+                                 const std::string &options) {
+  CakeString report{};
+  check(withoutGil([&] {
+    return cakeCheckPrograms(cake::python::ref(ir), cake::python::ref(name),
+                             cake::python::ref(options), &report);
+  }));
+  return take(report);
+}
+
 static std::string simulateIr(const std::string &ir, const std::string &name,
                               const std::vector<Argument> &arguments,
                               const std::string &options) {
@@ -89,6 +109,11 @@ void cake::python::bindCheck(py::module_ &module) {
              py::arg("options"), "Estimates a module's time; returns JSON.");
   module.def("check", &checkIr, py::arg("ir"), py::arg("name"),
              py::arg("options"), "Runs all gates; returns a report's JSON.");
+  module.def("split_kernels", &splitKernels, py::arg("ir"), py::arg("name"),
+             "Returns the JSON of a module for each kernel of a program.");
+  module.def("check_programs", &checkPrograms, py::arg("ir"), py::arg("name"),
+             py::arg("options"),
+             "Runs the gates that concern no kernel alone.");
   module.def("simulate", &simulateIr, py::arg("ir"), py::arg("name"),
              py::arg("arguments"), py::arg("options"),
              "Runs a module on host memory; returns a report's JSON.");

@@ -33,6 +33,15 @@ llvm::Error checkBounds(mlir::ModuleOp authored, mlir::ModuleOp derived,
 llvm::Error checkMachine(mlir::ModuleOp derived, const CheckOptions &options,
                          Report &report);
 
+/// The part of `checkMachine` that concerns no kernel alone.
+llvm::Error checkPrograms(mlir::ModuleOp derived, const CheckOptions &options,
+                          Report &report);
+
+/// Proves, over the whole domain of each dispatcher, that every shape has a
+/// route, that every route has a shape, and that its kernels accept its shapes.
+void checkDispatch(mlir::ModuleOp authored, mlir::ModuleOp derived,
+                   Report &report);
+
 /// Runs `plan`, the plan of `derived`, on `values`, which hold real data.
 llvm::Error simulate(mlir::ModuleOp derived, const plan::Plan &plan,
                      llvm::ArrayRef<plan::Value> values,

@@ -55,6 +55,11 @@ struct Expr {
   Kind kind = Kind::Constant;
   int64_t value = 0;
   std::vector<Expr> operands;
+
+  bool operator==(const Expr &other) const {
+    return kind == other.kind && value == other.value &&
+           operands == other.operands;
+  }
 };
 
 /// A named size and its declared domain.
@@ -92,6 +97,8 @@ struct Argument {
   Precondition precondition;
   /// No launch that may still be running writes this input.
   bool constant = false;
+  /// Of a workspace: it takes room only in calls that take this route.
+  std::optional<unsigned> route;
 };
 
 /// A condition on the sizes that every launch checks.
@@ -177,11 +184,22 @@ struct Step {
   Expr guard = {Expr::Kind::Constant, 1, {}};
   std::string kernel;
   std::vector<Operand> operands;
+  /// The step runs only in calls that take this route.
+  std::optional<unsigned> route;
+};
+
+/// One way through a dispatcher.
+struct Route {
+  std::string name;
+  Expr guard = {Expr::Kind::Constant, 1, {}};
+  std::vector<Requirement> requirements;
 };
 
 struct Program {
   std::string name;
   Signature signature;
+  /// If there are any, a call takes the first whose guard is not zero.
+  std::vector<Route> routes;
   /// Dense scratch tensors, carved from one buffer that the caller owns.
   std::vector<Argument> workspaces;
   std::vector<Step> steps;

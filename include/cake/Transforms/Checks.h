@@ -19,6 +19,10 @@ std::unique_ptr<mlir::Pass> createCheckMachinePass();
 /// `--cake-check-bounds`: proves or refutes the bounds of authored IR.
 std::unique_ptr<mlir::Pass> createCheckBoundsPass();
 
+/// `--cake-check-dispatch`: proves or refutes that the guards of a dispatcher
+/// leave no gap, are all live, and imply what their kernels need.
+std::unique_ptr<mlir::Pass> createCheckDispatchPass();
+
 /// `--cake-verify`: runs all gates, on authored or derived IR.
 std::unique_ptr<mlir::Pass> createVerifyPass();
 

@@ -131,10 +131,17 @@ void Domain::addLaunchRules() {
   }
   if (kernel->cooperative)
     rules.push_back(terms.lessEqual(terms.product(grid), getResidentCtas()));
-  for (const plan::Parameter &map : kernel->parameters) {
+  rules.push_back(fitsTensorMaps(*kernel, sizes));
+  accepted = terms.all(rules);
+}
+
+Term Domain::fitsTensorMaps(const plan::Kernel &launched,
+                            ArrayRef<Term> bound) {
+  SmallVector<Term> rules;
+  for (const plan::Parameter &map : launched.parameters) {
     if (map.kind != plan::Parameter::Kind::TensorMap)
       continue;
-    const plan::Argument &tensor = signature.arguments[map.index];
+    const plan::Argument &tensor = launched.signature.arguments[map.index];
     auto isAligned = [&](Term bytes) {
       return terms.lessEqual(
           terms.modulo(bytes, terms.constant(kTmaGlobalAlignment)),
@@ -143,7 +150,7 @@ void Domain::addLaunchRules() {
     SmallVector<Term> aligned, empty;
     Term bytes = terms.constant(getByteWidth(tensor.dtype));
     for (size_t d = tensor.shape.size(); d-- > 0;) {
-      Term extent = translate(tensor.shape[d]);
+      Term extent = translate(tensor.shape[d], bound);
       bool isLast = d + 1 == tensor.shape.size();
       empty.push_back(terms.lessEqual(extent, Terms::kFalse));
       if (!isLast && !tensor.strided)
@@ -157,7 +164,7 @@ void Domain::addLaunchRules() {
     }
     rules.push_back(terms.any({terms.any(empty), terms.all(aligned)}));
   }
-  accepted = terms.all(rules);
+  return terms.all(rules);
 }
 
 Term Domain::getResidentCtas() {

@@ -53,6 +53,8 @@ public:
   /// Of an expression over another signature, whose sizes are `bound`.
   Term translate(const plan::Expr &expr, llvm::ArrayRef<Term> bound);
   Term isNonZero(Term value);
+  /// Whether TMA accepts the tensors of a kernel whose sizes are `bound`.
+  Term fitsTensorMaps(const plan::Kernel &launched, llvm::ArrayRef<Term> bound);
   Term getClusterRank();
   Term getScalar(unsigned argument);
   /// `position` has an index for each dimension, or is one dense offset.

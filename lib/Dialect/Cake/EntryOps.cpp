@@ -195,7 +195,10 @@ static LogicalResult verifySignature(Operation *op, ArrayAttr names) {
       return report(size.getLoc(), Rule::InvalidIr)
              << "the size `" << size.getName() << "` is declared twice";
   }
-  for (WorkspaceOp workspace : body.getOps<WorkspaceOp>())
+  auto workspaces = llvm::to_vector(body.getOps<WorkspaceOp>());
+  for (RouteOp route : body.getOps<RouteOp>())
+    llvm::append_range(workspaces, route.getOps<WorkspaceOp>());
+  for (WorkspaceOp workspace : workspaces)
     for (Attribute dimension : workspace.getType().getShape())
       if (auto size = dyn_cast<StringAttr>(dimension))
         if (failed(verifySet(workspace.getLoc(), size)))

@@ -1,5 +1,6 @@
 cake_add_library(CakeChecks MLIR
   CheckBounds.cpp
+  CheckDispatch.cpp
   CheckMachine.cpp
   CheckPass.cpp
   Cost.cpp

@@ -31,6 +31,7 @@ void cake::emitReport(MLIRContext *context, const analysis::Report &report) {
 
 void cake::registerCheckPasses() {
   registerPass(createCheckBoundsPass);
+  registerPass(createCheckDispatchPass);
   registerPass(createCheckMachinePass);
   registerPass(createCostPass);
   registerPass(createVerifyPass);

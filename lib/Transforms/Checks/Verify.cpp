@@ -66,6 +66,7 @@ llvm::Error cake::runGates(ModuleOp module,
   if (llvm::Error error = checkMachine(*derived, options, report))
     return error;
   dropRepeats(report.findings, proofs);
+  checkDispatch(module, *derived, report);
   return llvm::Error::success();
 }
 

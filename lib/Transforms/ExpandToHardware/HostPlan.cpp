@@ -83,17 +83,30 @@ public:
       signature.sizes[addSize(size.getName())] = {size.getName().str(),
                                                   size.getMin(), size.getMax(),
                                                   size.getMultipleOf()};
-    for (RequireOp require : body.getOps<RequireOp>())
-      signature.requirements.push_back(
-          {read(require.getCondition(), require), require.getMessage().str()});
-    for (PreconditionOp op : body.getOps<PreconditionOp>())
-      readPrecondition(op);
+    signature.requirements = readRequirements(body);
+    // The caller cannot know the route, so must meet the preconditions of all.
+    body.walk([&](PreconditionOp op) { readPrecondition(op); });
     for (ConstantInputOp op : body.getOps<ConstantInputOp>())
       signature.arguments[cast<BlockArgument>(op.getTensor()).getArgNumber()]
           .constant = true;
     if (!good)
       return failure();
     return signature;
+  }
+
+  std::vector<plan::Requirement> readRequirements(Block &block) {
+    std::vector<plan::Requirement> requirements;
+    for (RequireOp require : block.getOps<RequireOp>())
+      requirements.push_back(
+          {read(require.getCondition(), require), require.getMessage().str()});
+    return requirements;
+  }
+
+  plan::Route readRoute(RouteOp op) {
+    terms = 0;
+    return {op.getName().str(),
+            op.getGuard() ? read(op.getGuard(), op) : constant(1),
+            readRequirements(*op.getBody())};
   }
 
   /// The expression for `value`, which `user` needs on the host.
@@ -182,8 +195,10 @@ private:
         signature.arguments[cast<BlockArgument>(op.getTensor()).getArgNumber()]
             .precondition;
     auto tighten = [&](std::optional<Expr> &bound, Value value, Kind kind) {
-      if (value)
-        bound = bound ? apply(kind, *bound, read(value, op)) : read(value, op);
+      if (!value)
+        return;
+      Expr stated = read(value, op);
+      bound = !bound || *bound == stated ? stated : apply(kind, *bound, stated);
     };
     tighten(known.min, op.getMin(), Kind::Max);
     tighten(known.max, op.getMax(), Kind::Min);
@@ -217,6 +232,11 @@ public:
     for (Operation &op : block) {
       if (auto workspace = dyn_cast<WorkspaceOp>(op)) {
         readWorkspace(workspace);
+      } else if (auto way = dyn_cast<RouteOp>(op)) {
+        route = program.routes.size();
+        program.routes.push_back(host.readRoute(way));
+        readBlock(*way.getBody(), guard);
+        route.reset();
       } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
         Expr taken = host.read(branch.getCondition(), branch);
         // A select, so that an inner guard is evaluated only where it applies.
@@ -231,6 +251,7 @@ public:
       } else if (isa<LaunchOp, FillOp>(op)) {
         plan::Step &step = program.steps.emplace_back();
         step.guard = guard.value_or(step.guard);
+        step.route = route;
         if (auto launch = dyn_cast<LaunchOp>(op))
           step.kernel = launch.getKernel();
         else
@@ -249,6 +270,7 @@ private:
     workspaces[op] = program.workspaces.size();
     program.workspaces.push_back(
         host.describe(op.getName(), op.getType(), open));
+    program.workspaces.back().route = route;
   }
 
   plan::Operand readOperand(Value value, Operation *user) {
@@ -275,6 +297,7 @@ private:
   HostReader &host;
   plan::Program &program;
   DenseMap<Operation *, unsigned> workspaces;
+  std::optional<unsigned> route;
 };
 } // namespace
 

@@ -20,7 +20,7 @@ from cake.harness import results
 from cake.harness.contract import format_entries, load_contract
 from cake.harness.kernel import Kernel, corpus_kernels, find_kernel
 from cake.harness.prepare import find_contract, fresh_seed, make_instance
-from cake.harness.results import Row
+from cake.harness.results import Row, describe
 from cake.harness.run import find_gpu
 from cake.harness.sweep import Variant, sweep
 from cake.harness.worker import Worker, progress
@@ -108,14 +108,6 @@ def plan_variants(kernels: Sequence[Kernel], args: argparse.Namespace) -> list[V
             ):
                 variants.append(Variant(kernel, settings, instance, source))
     return variants
-
-
-def describe(row: Row) -> str:
-    if not row["correct"]:
-        return "FAILED: " + "; ".join(row["faults"])
-    if row["speedup"] is None:
-        return f"{row['time_us']:.1f} us"
-    return f"{row['time_us']:.1f} us, {row['speedup']:.3f}x {row['baseline']}"
 
 
 def print_rows(rows: Sequence[Row]) -> None:

@@ -24,6 +24,7 @@ COMMANDS = (
     "evolve",
     "learn",
     "experiment",
+    "portfolio",
     "serve",
     "mutate",
     "doctor",

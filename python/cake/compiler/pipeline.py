@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from cake import _cake
 from cake.compiler import cache
-from cake.compiler.check import check_ir
 from cake.compiler.compiled import Compiled
+from cake.compiler.gates import run_gates
 from cake.compiler.ptxas import AssemblyError, Ptxas, find_ptxas, read_findings, read_resources
 from cake.compiler.source import Source, source_of
 from cake.errors import CompileError, DeviceError, InternalError, UndecidedWarning, UsageError
@@ -128,16 +128,12 @@ def assemble_unchecked(source: Source) -> Record:
     return _assemble(source, _lower(source, "ptx", {}), find_ptxas())[0]
 
 
-def _run_gates(source: Source) -> Report:
-    return check_ir(source.text, source.name, {}, None)
-
-
 def _build(
     source: Source, options: Record, ptxas: Ptxas, forward_to: str | None
 ) -> tuple[Record, bytes]:
     """Lowers and assembles while another thread runs the gates, whose errors come first."""
     with ThreadPoolExecutor(1) as pool:
-        gates = pool.submit(_run_gates, source)
+        gates = pool.submit(run_gates, source)
 
         def pass_gates() -> Report:
             if (report := gates.result()).errors:
@@ -179,7 +175,7 @@ def compile(
     try:
         ptxas = find_ptxas()
     except DeviceError:
-        if (report := _run_gates(ir)).errors:
+        if (report := run_gates(ir)).errors:
             raise CompileError(report.findings) from None
         raise
     key = cache.make_key(

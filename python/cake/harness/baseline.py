@@ -42,7 +42,7 @@ def _copies(problem: Problem) -> dict[str, Call]:
     }
 
 
-def _configurations(problem: Problem) -> Mapping[str, Call]:
+def configurations(problem: Problem) -> Mapping[str, Call]:
     baseline = problem.baseline
     if isinstance(baseline, Bandwidth):
         return _copies(problem)
@@ -103,7 +103,7 @@ def run_once(problem: Problem, call: Call) -> None:
 def tune(problem: Problem, timer: Timer, known: str | None) -> Tuned:
     """`known` is the label that an earlier process chose for this problem."""
     step("loading the baseline")
-    calls = _configurations(problem)
+    calls = configurations(problem)
     if known is not None:
         calls = {known: calls[known]}
     step(f"tuning the baseline over {len(calls)} configurations", show=len(calls) > 2)

@@ -19,6 +19,8 @@ from cake.harness.timing import Replay, Timer
 from cake.harness.worker import step
 
 _WARM_UP_ROUNDS = 3
+# However long the calls are.
+_LEAST_ROUNDS = 5
 
 
 @dataclass
@@ -41,14 +43,14 @@ class Setting:
 
 
 @functools.cache
-def _timer() -> Timer:
+def shared_timer() -> Timer:
     return Timer(find_gpu(None))
 
 
 def warm_up() -> None:
     """Does the slow part of starting, which can overlap with compiling."""
     step("loading PyTorch and CUPTI")
-    _timer()
+    shared_timer()
 
 
 def _versions(problem: Problem) -> dict[str, str]:
@@ -70,7 +72,7 @@ class Bench:
     """One problem in GPU memory, with its tuned baseline unless it is to be timed `alone`."""
 
     def __init__(self, instance: Instance, known_label: str | None, alone: bool = False) -> None:
-        self.timer = _timer()
+        self.timer = shared_timer()
         step(f"making inputs and running the oracle for {format_entries(instance.shape)}")
         self.problem = problem = Problem(instance, TorchArrays(instance.seed))
         self.setting = Setting(_versions(problem))
@@ -105,7 +107,8 @@ class Bench:
             workspace[:] = POISON
         return self.timer.time_us(replay)
 
-    def measure(self, build: Build, rounds: int) -> Measurement:
+    def measure(self, build: Build, rounds: int, budget_us: float | None = None) -> Measurement:
+        """With a `budget_us`, it warms up once, and stops when the timed calls have spent that."""
         problem = self.problem
         if faults := validate(build, problem):
             return Measurement(faults)
@@ -115,8 +118,12 @@ class Bench:
         candidate = self.timer.capture(launch)
         if not candidate.captured:
             raise DeviceError("the kernel's launch could not be captured in a CUDA graph")
-        checked_round = random.randrange(rounds)
-        for number in range(-_WARM_UP_ROUNDS, rounds):
+        least = rounds if budget_us is None else min(rounds, _LEAST_ROUNDS)
+        checked_round = random.randrange(least)
+        for number in range(-_WARM_UP_ROUNDS if budget_us is None else -1, rounds):
+            spent_us = sum(result.times_us) + sum(result.baseline_times_us)
+            if number >= least and spent_us > (budget_us or 0):
+                break
             step("timing the kernel", runs_kernel=True)
             # The two sides take turns to go first.
             for replay in (candidate, self.baseline)[:: 1 if number % 2 else -1]:

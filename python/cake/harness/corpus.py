@@ -1,7 +1,7 @@
 """Finds the corpus's workloads.
 
 A workload is `<family>/<name>_contract.py` with its kernels beside it: `<name>.py`, and
-`<name>_<target>.py` for each further target.
+`<name>_<target>.py` for each further target, and perhaps `<name>_portfolio.py`.
 """
 
 import os
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CONTRACT_SUFFIX = "_contract.py"
+PORTFOLIO_SUFFIX = "_portfolio.py"
 # Targets that take the variant of another where they have none of their own.
 SHARED_VARIANTS = {"sm_86": "sm_80", "sm_89": "sm_80", "sm_120": "sm_80"}
 
@@ -56,6 +57,12 @@ def contracts() -> list[Workload]:
     """Every workload that has a contract, whether or not it has a kernel yet."""
     paths = sorted(root().glob(f"*/*{CONTRACT_SUFFIX}"))
     return [Workload(path.name.removesuffix(CONTRACT_SUFFIX), path.parent) for path in paths]
+
+
+def portfolios() -> dict[str, Path]:
+    """The declaration of each portfolio, by its name."""
+    paths = sorted(root().glob(f"*/*{PORTFOLIO_SUFFIX}"))
+    return {path.name.removesuffix(PORTFOLIO_SUFFIX): path for path in paths}
 
 
 def workloads() -> list[Workload]:

@@ -86,6 +86,10 @@ def _convert(name: str, value: Any, default: Any) -> Any:
 def _choose_definition(path: Path, name: str | None) -> "Definition":
     from cake.lang import Definition
 
+    if path.name.endswith(corpus.PORTFOLIO_SUFFIX) and name is None:
+        from cake.portfolio import load
+
+        return load(path)
     members = vars(load_module(path))
     found = {key: value for key, value in members.items() if isinstance(value, Definition)}
     if not found:
@@ -94,6 +98,9 @@ def _choose_definition(path: Path, name: str | None) -> "Definition":
         return next(iter(found.values()))
     if (name or path.stem) in found:
         return found[name or path.stem]
+    programs = [definition for definition in found.values() if definition.is_program]
+    if name is None and len(programs) == 1:
+        return programs[0]
     if name is not None:
         raise UsageError(f"{path} has no kernel `{name}`; it has {', '.join(found)}")
     raise UsageError(f"{path} defines {', '.join(found)}; choose one with {path}::NAME")
@@ -131,7 +138,10 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
     workloads = {workload.name: workload for workload in corpus.workloads()}
     if file in workloads:
         return load_kernel(workloads[file].kernel_path(target), name or None, target)
-    close = difflib.get_close_matches(file, workloads, n=1)
+    dispatchers = {path.stem: path for path in corpus.portfolios().values()}
+    if file in dispatchers:
+        return load_kernel(dispatchers[file], name or None, target)
+    close = difflib.get_close_matches(file, [*workloads, *dispatchers], n=1)
     advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
     raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file; {advice}")
 

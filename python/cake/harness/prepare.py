@@ -40,6 +40,10 @@ def find_contract(kernel: Kernel, named: str | None = None) -> Path:
         if named not in known and not named.endswith(".py"):
             raise UsageError(f"the contract `{named}` is not a corpus workload or a .py file")
         return known.get(named, Path(named))
+    if kernel.path.name.endswith(corpus.PORTFOLIO_SUFFIX):
+        from cake.portfolio.files import Declared
+
+        return Declared(kernel.path).contract_path
     names = dict.fromkeys([kernel.path.stem.partition("_sm_")[0], kernel.name])
     beside = [kernel.path.with_name(name + corpus.CONTRACT_SUFFIX) for name in names]
     if found := [path for path in beside if path.is_file()]:

@@ -64,7 +64,9 @@ class Buffer:
 
 
 class Problem:
-    def __init__(self, instance: Instance, arrays: Arrays) -> None:
+    """One that is not `judged` has no reference, and serves only to time calls."""
+
+    def __init__(self, instance: Instance, arrays: Arrays, *, judged: bool = True) -> None:
         self.instance = instance
         self.arrays = arrays
         self.contract = contract = load_contract(instance.contract_path)
@@ -84,7 +86,7 @@ class Problem:
             for argument in contract.arguments:
                 if isinstance(argument, Scalar) or argument.is_input:
                     self._lookup(argument.name)
-            self.references = self._run_oracle()
+            self.references = self._run_oracle() if judged else {}
         self.scalars = {k: v for k, v in self._values.items() if k not in self.buffers}
         self._values.clear()
 

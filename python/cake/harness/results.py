@@ -25,6 +25,14 @@ def speedup_interval(times: Sequence[float], baseline_times: Sequence[float]) ->
     return [round(float(bound), 4) for bound in np.quantile(theirs / ours, [0.025, 0.975])]
 
 
+def describe(row: Row) -> str:
+    if not row["correct"]:
+        return "FAILED: " + "; ".join(row["faults"])
+    if row["speedup"] is None:
+        return f"{row['time_us']:.1f} us"
+    return f"{row['time_us']:.1f} us, {row['speedup']:.3f}x {row['baseline']}"
+
+
 def default_path(device: str) -> Path:
     """`h100.json` for `NVIDIA H100 80GB HBM3`."""
     words = re.findall(r"[a-z0-9]+", device.lower())
@@ -44,16 +52,25 @@ def read(path: Path) -> list[Row]:
     return rows
 
 
+def read_portfolio(name: str) -> list[Row]:
+    """The corpus's rows of a portfolio, from the first card that has any."""
+    for path in sorted((corpus.root() / "results").glob("*.json")):
+        if rows := [row for row in read(path) if row.get("portfolio") == name]:
+            return rows
+    return []
+
+
 def _key(row: Row) -> str:
-    return json.dumps(
-        [row.get(k) for k in ("workload", "kernel", "shape", "settings")], sort_keys=True
-    )
+    names = ("workload", "portfolio", "kernel", "shape", "settings")
+    return json.dumps([row.get(name) for name in names], sort_keys=True)
 
 
-def update(path: Path, rows: Sequence[Row]) -> None:
-    """Replaces the rows of the same kernel, shape and settings, and keeps the others."""
-    merged = {_key(row): row for row in (*(read(path) if path.exists() else ()), *rows)}
-    ordered = sorted(merged.values(), key=lambda row: row["workload"])
+def update(path: Path, rows: Sequence[Row], replacing: str | None = None) -> None:
+    """Replaces rows of the same kernel, shape and settings, and the portfolio `replacing`."""
+    old = read(path) if path.exists() else []
+    kept = [row for row in old if replacing is None or row.get("portfolio") != replacing]
+    merged = {_key(row): row for row in (*kept, *rows)}
+    ordered = sorted(merged.values(), key=lambda row: (row.get("portfolio", ""), row["workload"]))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(ordered, indent=2) + "\n")

@@ -45,7 +45,7 @@ class Variant:
         return " ".join([name, *map(format_entries, (self.instance.shape, self.settings))]).strip()
 
 
-def _make_row(
+def make_row(
     variant: Variant, device: str, build: Build | None, setting: Setting | None, m: Measurement
 ) -> Row:
     contract = load_contract(variant.instance.contract_path)
@@ -129,7 +129,7 @@ def sweep(
         if isinstance(build, CakeError):
             if not isinstance(build, CompileError | InternalError):
                 raise build
-            yield _make_row(variant, device, None, None, Measurement(_faults(build)))
+            yield make_row(variant, device, None, None, Measurement(_faults(build)))
             continue
         for text in map(str, build.release.findings):
             if text not in shown:
@@ -144,4 +144,4 @@ def sweep(
             if isinstance(error, UsageError) and len(variants) == 1:
                 raise
             measurement = Measurement(_faults(error))
-        yield _make_row(variant, device, build, setting, measurement)
+        yield make_row(variant, device, build, setting, measurement)

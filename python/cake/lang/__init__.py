@@ -89,6 +89,7 @@ from cake.lang.memory import (
     store,
 )
 from cake.lang.numeric import Scalar, Vector, vector
+from cake.lang.routes import route
 from cake.lang.sync import (
     Counter,
     Mbarrier,
@@ -259,6 +260,7 @@ __all__ = [
     "resident_ctas",
     "role",
     "round_even",
+    "route",
     "rsqrt",
     "shift_right_unsigned",
     "shuffle",

@@ -184,6 +184,12 @@ class Definition:
         values = {
             a.name: wrap(result) for a, result in zip(arguments, block.arguments, strict=True)
         }
+        self._run_body(function, values, parameters)
+        trace.close([])
+
+    def _run_body(
+        self, function: calls.Function, values: dict[str, Any], parameters: dict[str, Any]
+    ) -> None:
         self._declare_grid(values)
         frame: Frame = function.frame({**values, **parameters}, None)
         if (result := function.run(frame)) is not None:
@@ -191,7 +197,6 @@ class Definition:
                 f"`{self.name}` cannot return a value, but returns {describe(result)}",
                 help="store it in an `Out` tensor",
             )
-        trace.close([])
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         """In a program, launches the kernel."""
@@ -222,7 +227,8 @@ class Definition:
         if self.is_program:
             self._function()(*given.values(), **parameters)
             return
-        symbol, arguments = self._emit(parameters)
+        with trace.own_limits():
+            symbol, arguments = self._emit(parameters)
         operands = [_operand(given[argument.name], argument) for argument in arguments]
         emit("cake.launch", *operands, attributes=f"kernel = @{symbol}")
 

@@ -25,10 +25,24 @@ def _check_constant(name: str, value: Any, domain: dict[str, int]) -> Any:
     return number
 
 
+def _require_domain(name: str, domain: dict[str, int]) -> Any:
+    value = size(name)
+    if "min" in domain:
+        require(value >= domain["min"], f"{name} is at least {domain['min']}")
+    if "max" in domain:
+        require(value <= domain["max"], f"{name} is at most {domain['max']}")
+    if (step := domain.get("multiple_of", 1)) > 1:
+        require(value % step == 0, f"{name} is a multiple of {step}")
+    return value
+
+
 def size(
     name: str, *, min: int | None = None, max: int | None = None, multiple_of: int | None = None
 ) -> Any:
-    """The value of a size. Bounds declare its domain, which is 1 to 2**30 otherwise."""
+    """The value of a size. Bounds declare its domain, which is 1 to 2**30 otherwise.
+
+    In a route they are requirements of that route.
+    """
     trace = current()
     entry = trace.entry
     quoted = attributes.string(name, "a size's name")
@@ -42,6 +56,8 @@ def size(
             f"no argument sets the size `{name}`; the sizes are {known}",
             help="name it in a tensor's shape, or add an i32 argument of that name",
         )
+    if domain and entry.in_route:
+        return _require_domain(name, domain)
     declared, site = entry.domains.get(name, ({}, None))
     if domain and site is None:
         trace.admit()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -86,6 +87,7 @@ class Entry:
     sizes: dict[str, Any] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     role: str | None = None
+    in_route: bool = False
     # For each variable that a role has changed: its cell, what it holds now, and what it held.
     before_roles: list[tuple[Any, Any, Any]] = field(default_factory=list)
 
@@ -145,6 +147,13 @@ class Trace:
             raise _Abandon
         if self._steps > MAX_STEPS:
             fail(f"compile-time code still runs after {MAX_STEPS} steps", help=_UNROLLING_HELP)
+
+    @contextlib.contextmanager
+    def own_limits(self) -> Iterator[None]:
+        """Each kernel of a program may be as large as one on its own."""
+        spent, self._ops, self._steps = (self._ops, self._steps), 0, 0
+        yield
+        self._ops, self._steps = spent
 
     def admit(self, *, harmless: bool = False) -> None:
         """Announces an op, and gives up the current attempt if that may not have it."""
@@ -249,7 +258,8 @@ class Trace:
         self.admit()
         if given is not None and not isinstance(given, str):
             fail(f"a name must be a string, but got {given!r}")
-        if given in self.entry.names:
+        # Several routes may call one program.
+        if given in self.entry.names and not self.entry.in_route:
             fail(f"the name `{given}` is already taken")
         name = stem = given or self.name_hint or default
         count = 0

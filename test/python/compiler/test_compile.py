@@ -111,15 +111,15 @@ def test_the_gates_refuse_what_emit_still_shows():
 
 def test_the_gates_run_beside_the_assembler(monkeypatch):
     both = threading.Barrier(2, timeout=60)
-    assemble, gates = Ptxas.assemble, pipeline.check_ir
+    assemble, gates = Ptxas.assemble, pipeline.run_gates
     monkeypatch.setattr(Ptxas, "assemble", lambda *args: (both.wait(), assemble(*args))[1])
-    monkeypatch.setattr(pipeline, "check_ir", lambda *args: (both.wait(), gates(*args))[1])
+    monkeypatch.setattr(pipeline, "run_gates", lambda *args: (both.wait(), gates(*args))[1])
     assert cake.compile(FILL).name == "fill"
 
 
 def test_undecided_warns_on_every_compile(monkeypatch):
     finding = cake.Finding("undecided", "safety", "warning", "the budget ran out")
-    monkeypatch.setattr(pipeline, "check_ir", lambda *_: cake.Report("undecided", (finding,)))
+    monkeypatch.setattr(pipeline, "run_gates", lambda *_: cake.Report("undecided", (finding,)))
     for cached in (False, True):
         with pytest.warns(cake.UndecidedWarning, match="the budget ran out"):
             compiled = cake.compile(FILL)
@@ -265,7 +265,7 @@ def test_barriers_hold_with_and_without_the_watchdog(watchdog):
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", HANGS)
 def test_the_watchdog_stops_a_hang_at_its_line(monkeypatch, kind):
-    monkeypatch.setattr(pipeline, "check_ir", lambda *_: cake.Report("pass"))
+    monkeypatch.setattr(pipeline, "run_gates", lambda *_: cake.Report("pass"))
     source = kernel(HANGS[kind] + ' loc("hang.py":4:2)', extent=128, threads=128)
     compiled = pickle.dumps(cake.compile(source, watchdog=True, watchdog_ms=50))
     script = """import cake, numpy, pickle, sys

@@ -42,10 +42,27 @@ def Cake_ProgramOp : Cake_EntryOp<"program"> {
   let summary = "Host code: launches and fills, in order";
   let description = [{
     The body holds sizes, requirements, preconditions, workspaces, integer
-    arithmetic on sizes, launches and fills, and `scf.if` round those. It becomes
-    the launch plan.
+    arithmetic on sizes, launches and fills, `scf.if` round those, and routes. It
+    becomes the launch plan.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrArrayAttr:$names);
+}
+
+def Cake_RouteOp : Cake_Op<"route",
+    [SingleBlock, NoTerminator, NoRegionArguments]> {
+  let summary = "One way through a dispatcher, behind a guard on the sizes";
+  let description = [{
+    Routes stand at the top level of a program, which they make a dispatcher. A
+    call takes the first route whose guard holds, and no other; one without a
+    guard takes all that is left. Only that route's requirements are checked, and
+    only its workspaces take room. The gates prove that each accepted shape has a
+    route, that each route has a shape, and that its kernels accept its shapes.
+
+    Example: `cake.route "short" when %few { ... }`
+  }];
+  let arguments = (ins StrAttr:$name, Optional<I1>:$guard);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "$name (`when` $guard^)? $bodyRegion attr-dict";
 }
 
 def Cake_SizeOp : Cake_Op<"size"> {

@@ -161,6 +161,9 @@ def confine(region: threads.Region, body: Callable[[Any], object]) -> None:
             continue
         message = f"{cell.name} is set inside {what}, so other threads do not have it"
         advice = "compute it before the block, or pass it through shared memory"
+        if trace.entry.is_program:
+            message = f"{cell.name} is set inside a route, which not every call takes"
+            advice = "compute it before the routes"
         lost = Unusable(message, advice, "invalid-python", trace.site(), "block")
         cell.set(lost)
         if region.team is not None and old is not UNSET:

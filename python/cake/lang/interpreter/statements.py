@@ -258,7 +258,7 @@ def _with(frame: Frame, node: ast.With, position: int = 0) -> None:
     region = expressions.evaluate(frame, item.context_expr)
     frame.node = item.context_expr
     if not isinstance(region, threads.Region):
-        fail(f"`with` takes `role(...)` or `elect()` in a kernel, but got {describe(region)}")
+        fail(f"`with` takes `role(...)`, `elect()` or `route(...)`, but got {describe(region)}")
 
     def body(entered: Any) -> None:
         if item.optional_vars is not None:
