@@ -51,14 +51,14 @@ def translate(path: Path, settings: Settings) -> tuple[Source, list[Source]]:
     return source, split_kernels(source) or [source]
 
 
-def estimate(instance: Instance, sources: Mapping[str, Source]) -> dict[str, float | str]:
-    """Each source's time, or why it refuses the shape. Uncalibrated, it is only the roofline."""
+def estimate(instance: Instance, sources: Mapping[str, Source]) -> dict[str, float | str | None]:
+    """Each source's time, or why it refuses the shape, or None if it is not calibrated."""
     data = integer_inputs(instance)
-    times: dict[str, float | str] = {}
+    times: dict[str, float | str | None] = {}
     for key, source in sources.items():
         try:
             result = cake.cost(source, shape=instance.shape, data=data, hints=False)
-            times[key] = round(result.time_us, 2)
+            times[key] = round(result.time_us, 2) if result.calibrated else None
         except (CompileError, UsageError) as error:
             times[key] = str(error)
     return times
@@ -163,30 +163,38 @@ class Tuning:
             self.journal.put("estimates", shape, value=known | future.result())
 
     def _estimates(self, shape: Shape) -> dict[str, float]:
+        """Of the candidates that the model is calibrated for."""
         known, times = self.journal.get("estimates", shape), {}
-        for position, key in self._candidates(shape).items():
+        if not (candidates := self._candidates(shape)):
+            reason = "".join(f"; {k} has a fault: {v}" for k, v in list(self.faults.items())[:1])
+            raise UsageError(f"no variant can take {format_entries(shape)}{reason}")
+        for position, key in candidates.items():
             if isinstance(known[key], str):
                 raise UsageError(
                     f"the variant {self.declared.variants[position]} does not take "
                     f"{format_entries(shape)}, so needs a `where`: {known[key]}"
                 )
-            times[key] = max(known[key], 0.01)
-        if not times:
-            reason = "".join(f"; {k} has a fault: {v}" for k, v in list(self.faults.items())[:1])
-            raise UsageError(f"no variant can take {format_entries(shape)}{reason}")
+            if known[key] is not None:
+                times[key] = max(known[key], 0.01)
+            elif self.session.gpu is None:
+                raise UsageError(
+                    f"the cost model is not calibrated for {self.declared.variants[position]}, so "
+                    "tuning needs a GPU; `cake cost` says why"
+                )
         return times
 
     def _times(self, shape: Shape) -> dict[str, float]:
         if self.session.gpu is None:
             return self._estimates(shape)
         known = self.journal.get("times", shape, self.session.device) or {}
-        return {key: known[key] for key in self._estimates(shape) if key in known}
+        return {key: known[key] for key in self._candidates(shape).values() if key in known}
 
     def _untimed(self, shape: Shape) -> list[str]:
         """The variants that pruning leaves, less those that have a time."""
         estimates, times = self._estimates(shape), self._times(shape)
-        limit = _PRUNE_FACTOR * min(estimates.values()) + _PRUNE_SLACK_US
-        return [key for key, time_us in estimates.items() if time_us <= limit and key not in times]
+        limit = _PRUNE_FACTOR * min(estimates.values(), default=0) + _PRUNE_SLACK_US
+        keys = dict.fromkeys(self._candidates(shape).values())
+        return [key for key in keys if estimates.get(key, 0) <= limit and key not in times]
 
     def _race(self, gpu: Gpu, shape: Shape, programs: Mapping[str, Compiled]) -> None:
         try:
@@ -252,7 +260,7 @@ class Tuning:
         return {
             "device": self.session.device,
             "variants": len(self.declared.variants),
-            "estimated": sum(len(self._estimates(shape)) for shape in self.shapes),
+            "candidates": sum(len(set(self._candidates(shape).values())) for shape in self.shapes),
             "timed": sum(len(self._times(shape)) for shape in self.shapes if self.session.gpu),
             "time_over_best": round(math.exp(np.mean(taken)), 4),
             "dropped": sorted(self.faults),

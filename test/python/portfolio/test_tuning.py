@@ -117,8 +117,15 @@ def test_pruned_variants_are_not_timed(project, gpu, monkeypatch):
 
     monkeypatch.setattr(tuning, "estimate", estimate)
     report = project.portfolio()
-    assert report["tuning"]["timed"] == report["tuning"]["estimated"] - 20
+    assert report["tuning"]["timed"] == report["tuning"]["candidates"] - 20
     assert 1 not in {route["settings"]["warps"] for route in report["routes"]}
+
+
+def test_nothing_is_pruned_without_a_calibration(project, gpu, monkeypatch):
+    monkeypatch.setattr(tuning, "estimate", lambda _, sources: dict.fromkeys(sources))
+    assert "not calibrated" in project.portfolio("--on", "cost", status=2)["error"]
+    summary = project.portfolio()["tuning"]
+    assert summary["timed"] == summary["candidates"] > 40
 
 
 def test_it_resumes(project, gpu):
