@@ -1,4 +1,4 @@
-"""Measures what CAKE costs the host: compiling, launching, simulating and checking.
+"""Measures what CAKE costs the host: compiling, launching, simulating, checking and estimating.
 
 Each measurement runs in a fresh process, after imports, with the disk cache off. Memory is that
 process's peak, the interpreter included.
@@ -26,9 +26,10 @@ from cake import runtime
 from cake.cli.table import print_table
 from cake.harness import corpus
 from cake.harness.contract import Shape, format_entries, load_contract
+from cake.harness.cost import problem_of
 from cake.harness.kernel import find_kernel
 
-KINDS = ("compile", "launch", "simulate", "check")
+KINDS = ("compile", "launch", "simulate", "check", "cost")
 
 
 def kmeans_arguments(points: int, centroids: int) -> list[Any]:
@@ -81,6 +82,17 @@ def time_check(name: str, shape: Shape) -> float:
     return timed_pass(lambda: cake.check(kernel.ir(shape, {}), shape=kernel.sizes(shape) or None))
 
 
+def time_cost(name: str, shape: Shape) -> float:
+    """From IR, with the hints. At a shape that the contract lacks, integer inputs are made up."""
+    kernel = find_kernel(name)
+    source, problem = problem_of(kernel, {}, {})
+    if kernel.sizes(shape) != problem["shape"]:
+        problem = {"shape": kernel.sizes(shape)}
+    start = time.perf_counter()
+    cake.cost(source, **problem)
+    return time.perf_counter() - start
+
+
 def measurements(names: list[str] | None) -> Iterator[tuple[str, str, Callable[[], float]]]:
     workloads = [w for w in corpus.workloads() if names is None or w.name in names]
     for workload in workloads:
@@ -95,6 +107,8 @@ def measurements(names: list[str] | None) -> Iterator[tuple[str, str, Callable[[
         usual, outermost = contract.shapes[0], str(contract.tensors[0].dimensions[0])
         for shape in (usual, {**usual, outermost: 10 * usual[outermost]}):
             yield "check", f"{name} {format_entries(shape)}", partial(time_check, name, shape)
+        for shape in (usual, {**usual, outermost: 100 * usual[outermost]}):
+            yield "cost", f"{name} {format_entries(shape)}", partial(time_cost, name, shape)
 
 
 def with_peak(measure: Callable[[], float]) -> tuple[float, float]:
@@ -109,7 +123,9 @@ def processor() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=KINDS, action="append", help="may repeat")
-    parser.add_argument("--workload", action="append", help="to compile and check; may repeat")
+    parser.add_argument(
+        "--workload", action="append", help="to compile, check and cost; may repeat"
+    )
     parser.add_argument("--repeats", type=int, default=3, help="processes to take the median of")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()

@@ -23,5 +23,5 @@ def test_host_benchmarks_run():
     rows = json.loads(
         run("benchmarks/host.py", "--json", "--repeats", "1", "--workload", "rmsnorm")
     )["rows"]
-    assert {row["kind"] for row in rows} == {"compile", "launch", "simulate", "check"}
+    assert {row["kind"] for row in rows} == {"compile", "launch", "simulate", "check", "cost"}
     assert all(row["seconds"] > 0 for row in rows if row["kind"] != "launch")

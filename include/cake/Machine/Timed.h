@@ -45,6 +45,9 @@ enum class Unit : uint8_t {
 /// One instruction, as the assembler is likely to write it.
 struct Operation {
   Unit unit = Unit::None;
+  /// The cycles that it takes to issue: two operands in one bank of the
+  /// register file are read in turn.
+  uint8_t turns = 1;
   uint32_t place = 0;
   /// The action of an access to memory.
   int32_t access = -1;
@@ -75,6 +78,8 @@ struct Action {
     Product,
     ProductWait,
     Fence,
+    /// A signal to other CTAs, or a wait for one that has been given.
+    Counter,
     /// An arrival; and one that is made when the warp's `cp.async` have landed.
     Signal,
     AsyncSignal,
@@ -100,7 +105,8 @@ struct Action {
   bool atomic = false;
   /// Of a `BulkWait`: the source need only have been read.
   bool sourceOnly = false;
-  /// Of a `Signal`: it orders memory for the whole cluster.
+  /// A `Signal` orders memory for the whole cluster, or a `BulkLoad` is
+  /// multicast.
   bool far = false;
   /// Of a `Load`: it passes through L1.
   bool cached = false;
@@ -169,7 +175,7 @@ struct Survey {
   std::vector<double> executions;
   /// By action: how many of the first `neighbours` CTAs begin at one address.
   std::vector<double> sharing;
-  /// By action: the same for CTAs that follow each other.
+  /// By action: the same among a few CTAs that follow each other.
   std::vector<double> adjacency;
   unsigned neighbours = 1;
   /// What had to be guessed.
@@ -216,6 +222,8 @@ struct Footprint {
   double usefulBytes = 0, movedBytes = 0, burstBytes = 0;
   /// The passes over the banks or the lines, and the fewest for so many bytes.
   double wavefronts = 0, idealWavefronts = 0;
+  /// The lines that L2 is asked for.
+  double requests = 0;
 
   double mean(double sum) const { return samples == 0 ? 0 : sum / samples; }
 };

@@ -62,6 +62,8 @@ static std::string getReason(const Model &model, const TeamRecord &record,
     return "cp.async";
   case Kind::BulkWait:
     return "tma_store";
+  case Kind::Counter:
+    return "counter";
   case Kind::Fence:
     return "fence";
   default:

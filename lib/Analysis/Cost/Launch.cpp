@@ -70,8 +70,10 @@ public:
   Timing time(double ghz);
 
 private:
-  /// Replays the last `runs` of the busiest group's.
-  Replayed replayRuns(uint64_t runs, bool last, double ghz) const;
+  /// Replays `runs` of the busiest group's, perhaps the `last`, and perhaps
+  /// `alone` on the device.
+  Replayed replayRuns(uint64_t runs, bool last, double ghz,
+                      bool alone = false) const;
   /// The cycles of a wave whose trace is cut. Completes the records.
   double extrapolateTrips(Replayed &replayed) const;
   double getCycles(double ghz, Replayed &replayed) const;
@@ -118,9 +120,10 @@ Spread::Spread(const Model &model, unsigned occupancy)
   runs = llvm::divideCeil(clusters, groups);
 }
 
-Replayed Timer::replayRuns(uint64_t runs, bool last, double ghz) const {
+Replayed Timer::replayRuns(uint64_t runs, bool last, double ghz,
+                           bool alone) const {
   ReplaySetup setup = {model, change, stretches, traffic, ghz, occupancy};
-  setup.weights.assign(runs, double(spread.groups));
+  setup.weights.assign(runs, alone ? 1 : double(spread.groups));
   if (last)
     setup.weights.back() =
         double(spread.clusters - (spread.runs - 1) * spread.groups);
@@ -132,6 +135,7 @@ Replayed Timer::replayRuns(uint64_t runs, bool last, double ghz) const {
   if (!model.trace.complete)
     setup.coverage *= std::min(
         double(model.trace.steps) / model.getClusterCtas() / steps, 1.0);
+  setup.drifts = spread.runs > occupancy;
   setup.records = records;
   return replay(setup);
 }
@@ -191,24 +195,31 @@ double Timer::getCycles(double ghz, Replayed &replayed) const {
     return cycles;
   replayed = replayRuns(occupancy, /*last=*/false, ghz);
   return cycles + double(waves - 1) *
-                      (extrapolateTrips(replayed) + card.ctaTurnaroundCycles);
+                      (extrapolateTrips(replayed) + model.getTurnaround());
 }
 
 std::array<double, kResources> Timer::getTerms() const {
   std::array<double, kResources> terms = {};
+  double banks = 0;
   for (const std::vector<double> &counts : model.survey.counts)
     for (auto [count, stretch, action] :
          llvm::zip(counts, stretches, model.listing.actions)) {
-      for (auto [term, cycles] : llvm::zip(terms, stretch.pipes))
-        term += count * cycles / kSchedulers;
+      for (unsigned pipe = 0; pipe < kBanks; ++pipe)
+        terms[pipe] += count * stretch.pipes[pipe] / kSchedulers;
+      banks += count * stretch.pipes[kBanks] / kSchedulers;
+      if (action.kind == Kind::Product)
+        terms[indexOf(Limit::Mufu)] -=
+            count * stretch.pipes[indexOf(Limit::Mufu)] / kSchedulers;
       terms[indexOf(Limit::Shared)] += count * stretch.shared;
+
       if (action.rows != 0)
         terms[indexOf(Limit::Tma)] +=
             count *
             std::max(card.tmaIssueCycles, action.rows * card.tmaRowCycles);
     }
+  terms[indexOf(Limit::Issue)] = std::max(terms[indexOf(Limit::Issue)], banks);
   for (double &term : terms)
-    term *= double(spread.runs) * spread.factor;
+    term = std::max(term, 0.0) * double(spread.runs) * spread.factor;
   return terms;
 }
 
@@ -271,6 +282,14 @@ Timing Timer::time(double ghz) {
     ns *= 1 + error * std::min(local / std::max(cycles, 1.0), 1.0);
     if (std::abs(error) < kClockTolerance)
       break;
+  }
+  // DRAM is not quite fair, and the CTAs that fall behind end at their own
+  // pace.
+  double servedNs = dramNs + card.firstLoadUs * kNsPerUs;
+  if (traffic.dramReads != 0 && servedNs + card.dramLagShare * ns > ns) {
+    Replayed alone = replayRuns(1, /*last=*/false, ghz, /*alone=*/true);
+    ns = std::max(ns,
+                  servedNs + card.dramLagShare * extrapolateTrips(alone) / ghz);
   }
   timing.timeUs = card.launchUs + std::max(ns, memoryNs) / kNsPerUs;
   for (auto [us, cycles] : llvm::zip(timing.termsUs, terms))

@@ -7,8 +7,14 @@ using namespace cake::cost;
 
 /// The load at which `dram_loaded_latency_cycles` is measured.
 constexpr double kCalibratedLoad = 0.75;
+/// Beyond this load, it is the rate that holds requests up.
+constexpr double kMostLoad = 0.9;
 /// The load is a mean over about so many latencies.
 constexpr double kLoadWindow = 4;
+
+static double getPower(double rate, double halfRate) {
+  return std::clamp(std::log2(rate / halfRate), 0.0, 1.0);
+}
 
 MemorySystem::MemorySystem(const ReplaySetup &setup)
     : setup(setup), card(setup.model.card),
@@ -18,7 +24,15 @@ MemorySystem::MemorySystem(const ReplaySetup &setup)
       writeBuffer(card.l2DirtyBytes * setup.coverage * setup.traffic.writeNs *
                   setup.ghz),
       readPorts(setup.model.getClusterCtas()), writePorts(readPorts),
-      engines(readPorts), firstAnswers(setup.model.launch.arguments.size()) {}
+      engines(readPorts), writesEnd(readPorts.size()),
+      readPower(getPower(card.l2ReadGbs, card.l2HalfReadGbs)),
+      writePower(getPower(card.l2WriteGbs, card.l2HalfWriteGbs)),
+      firstAnswers(setup.model.launch.arguments.size()) {
+  // While one multiprocessor changes CTAs, others use the memory.
+  for (Queue *queue : {&l2Reads, &l2Writes, &l2Requests, &dramReads, &dram})
+    queue->drift =
+        setup.drifts ? setup.model.getTurnaround() + 2 * dramLatency : 0;
+}
 
 double MemorySystem::occupyDram(double time, double cycles) {
   double window = kLoadWindow * dramLatency;
@@ -27,9 +41,30 @@ double MemorySystem::occupyDram(double time, double cycles) {
   return dram.serve(time, cycles) - writeBuffer;
 }
 
-double MemorySystem::getContention(const Request &request) const {
-  return setup.traffic.routes[request.action].contention * request.weight *
-         card.atomicCycles;
+double MemorySystem::occupyL2(const Request &request, double time,
+                              bool writes) {
+  const Route &route = setup.traffic.routes[request.action];
+  double all = request.bytes * request.weight * setup.ghz;
+  // Groups of multiprocessors share a path, and CTAs do not spread evenly over
+  // them.
+  double users = setup.weights.front() * setup.model.getClusterCtas() /
+                 card.multiprocessors;
+  double rate =
+      users >= 1 ? 1 : std::pow(users, writes ? writePower : readPower);
+  return std::max(
+      (writes ? l2Writes : l2Reads).serve(time, all * route.dataNs / rate),
+      l2Requests.serve(time, all * route.requestNs + route.contention *
+                                                         request.weight *
+                                                         card.atomicCycles));
+}
+
+/// A number between 0 and 1, the same in every replay.
+double MemorySystem::draw() { return (double(random()) + 0.5) * 0x1p-32; }
+
+/// Each line's delay is exponential.
+double MemorySystem::drawTail(double lines) {
+  double delay = -std::log(1 - std::pow(draw(), 1 / std::max(lines, 1.0)));
+  return card.dramTailCycles * (delay - 1);
 }
 
 MemorySystem::Answer MemorySystem::read(const Request &request) {
@@ -40,11 +75,13 @@ MemorySystem::Answer MemorySystem::read(const Request &request) {
   double all = request.bytes * request.weight * setup.ghz;
   double dramCycles = all * route.dram / card.dramReadGbs;
   double room = occupyDram(time, dramCycles);
-  double pressure = std::min(load, 1.0) / kCalibratedLoad;
-  double missLatency =
-      dramLatency + std::max(loadedLatency - dramLatency, 0.0) * pressure *
-                        pressure * pressure;
-  double first = time + l2Latency + route.misses * (missLatency - l2Latency);
+  auto getQueueing = [](double busy) { return busy / (1 - busy); };
+  double pressure =
+      getQueueing(std::min(load, kMostLoad)) / getQueueing(kCalibratedLoad);
+  double missLatency = dramLatency + drawTail(request.bytes * route.lines) +
+                       std::max(loadedLatency - dramLatency, 0.0) * pressure;
+  time = std::max(time, writesEnd[request.rank]);
+  double first = time + (draw() < route.misses ? missLatency : l2Latency);
 
   const Action &action = setup.model.listing.actions[request.action];
   if (action.atomic)
@@ -56,19 +93,21 @@ MemorySystem::Answer MemorySystem::read(const Request &request) {
     cold = route.misses == 0 ? first
                              : time + card.firstLoadUs * kNsPerUs * setup.ghz;
   time = std::max(time, cold);
-  double last = l2.serve(time, all * route.l2Ns + getContention(request));
+  double last = occupyL2(request, time, /*writes=*/false);
   if (dramCycles != 0)
     last = std::max({last, dramReads.serve(time, dramCycles), room});
-  return {std::max(first, cold), last};
+  return {std::max(first, cold), last,
+          std::max(request.time + l2Latency, cold)};
 }
 
 double MemorySystem::deliver(const Answer &answer, double bytes,
                              unsigned rank) {
   if (bytes == 0)
     return answer.first;
-  // Answers come out of order, so the port is held from the earliest time.
+  // Answers overtake each other, so a late one does not hold up the port.
   double cycles = bytes / card.smReadBytesPerCycle;
-  return std::max(answer.last, readPorts[rank].serve(answer.first, cycles));
+  return std::max({answer.last, answer.first + cycles,
+                   readPorts[rank].serve(answer.earliest, cycles)});
 }
 
 double MemorySystem::write(const Request &request) {
@@ -77,8 +116,9 @@ double MemorySystem::write(const Request &request) {
   double taken = std::max(
       {writePorts[request.rank].serve(
            request.time, request.bytes / card.smWriteBytesPerCycle),
-       l2.serve(request.time, all * route.l2Ns + getContention(request)),
+       occupyL2(request, request.time, /*writes=*/true),
        occupyDram(request.time, all * route.dram * setup.traffic.writeNs)});
+  writesEnd[request.rank] = taken;
   end = std::max(end, taken);
   return taken;
 }

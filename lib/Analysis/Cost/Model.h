@@ -24,8 +24,10 @@ using timed::Action;
 using Kind = Action::Kind;
 
 constexpr unsigned kSchedulers = 4;
-/// Each scheduler has its own of the first few resources.
-constexpr unsigned kPipes = static_cast<unsigned>(Limit::Shared);
+/// Each scheduler has its own of the first few resources. Its last pipe is the
+/// banks of the register file, which count as issue slots in a report.
+constexpr unsigned kBanks = static_cast<unsigned>(Limit::Shared),
+                   kPipes = kBanks + 1;
 constexpr double kNsPerUs = 1000;
 /// The least gain that a hint reports, as a part of the time.
 constexpr double kLeastGain = 0.05;
@@ -49,6 +51,12 @@ struct Model {
   }
   uint64_t getCtas() const {
     return uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2];
+  }
+  /// From the end of a CTA to the start of the next in its place.
+  double getTurnaround() const {
+    double warps =
+        std::max(double(listing.kernel.threads) / kWarpSize - kSchedulers, 0.0);
+    return card.ctaTurnaroundCycles + warps * card.ctaWarpCycles;
   }
   /// The bytes of one execution, which are nominal if the trace has none.
   double getBytes(uint32_t action, double timed::Footprint::*sum) const {
@@ -111,8 +119,9 @@ std::vector<Stretch> schedule(const Model &model, const Change &change);
 struct Route {
   /// The part of a trace's bytes that moves at all.
   double scale = 1;
-  /// What L2 takes for a byte.
-  double l2Ns = 0;
+  /// For each byte: what L2 takes for the data and for the requests, and the
+  /// lines.
+  double dataNs = 0, requestNs = 0, lines = 0;
   /// The bytes of DRAM for each of L2, and the part of the requests that waits
   /// for DRAM.
   double dram = 0, misses = 0;
@@ -154,6 +163,8 @@ struct ReplaySetup {
   std::vector<double> shares;
   /// The part of the launch that is replayed.
   double coverage = 1;
+  /// CTAs follow each other, so the multiprocessors drift apart.
+  bool drifts = false;
   bool records = false;
 };
 

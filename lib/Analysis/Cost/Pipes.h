@@ -55,6 +55,7 @@ public:
   }
 
 private:
+  static constexpr double kLeastCapacity = 0.01;
   void advance(double now) {
     for (Job &job : jobs)
       job.left -= job.rate * (now - updated);
@@ -62,25 +63,32 @@ private:
   }
 
   void sharePipe(unsigned pipe) {
-    double asked = 0;
-    for (const Job &job : jobs)
-      asked += job.use[pipe] * job.rate;
-    if (asked <= 1)
+    // A product goes first.
+    double asked = 0, capacity = 1;
+    auto getWanted = [&](const Job &job) {
+      return job.isProduct ? 0 : job.use[pipe] * job.rate;
+    };
+    for (const Job &job : jobs) {
+      asked += getWanted(job);
+      capacity -= job.isProduct ? job.use[pipe] : 0;
+    }
+    if (asked <= capacity)
       return;
+    capacity = std::max(capacity, kLeastCapacity);
     // Those below the level keep what they ask for, which raises it.
-    double level = 1.0 / double(jobs.size());
+    double level = capacity / double(jobs.size());
     for (size_t greedy = jobs.size(), before = 0; greedy != before;) {
       before = std::exchange(greedy, 0);
-      double left = 1;
+      double left = capacity;
       for (const Job &job : jobs) {
-        double wanted = job.use[pipe] * job.rate;
+        double wanted = getWanted(job);
         greedy += wanted > level ? 1 : 0;
         left -= wanted > level ? 0 : wanted;
       }
       level = std::max(level, left / double(std::max<size_t>(greedy, 1)));
     }
     for (Job &job : jobs)
-      if (job.use[pipe] * job.rate > level)
+      if (getWanted(job) > level)
         job.rate = level / job.use[pipe];
   }
 

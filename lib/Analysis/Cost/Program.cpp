@@ -93,6 +93,10 @@ static llvm::Error addData(const plan::Signature &signature,
       return fail("the data for `{0}` needs the shape [{1}], but has [{2}]",
                   declared.name, llvm::iterator_range(value.shape),
                   llvm::iterator_range(given->second.shape));
+    } else if (value.isTensor && given->second.dtype != value.dtype) {
+      return fail("the data for `{0}` needs dtype {1}, but has {2}",
+                  declared.name, getName(value.dtype),
+                  getName(given->second.dtype));
     } else if (value.isTensor) {
       value = given->second;
     } else {
@@ -125,6 +129,7 @@ private:
   Estimate estimate;
   /// The tensors that earlier launches have left in L2.
   std::set<const void *> warm;
+  unsigned fills = 0;
 };
 } // namespace
 
@@ -246,10 +251,10 @@ void Estimator::addFill(const plan::Value &filled) {
   estimate.roofline.bytes += bytes;
   if (!estimate.uncalibrated.empty())
     return;
-  estimate.timeUs +=
-      card.fillUs + std::max(bytes / card.l2WriteGbs,
-                             (bytes - card.l2DirtyBytes) / card.dramWriteGbs) /
-                        kNsPerUs;
+  estimate.timeUs += (fills++ == 0 ? card.fillUs : card.nextFillUs) +
+                     std::max(bytes / card.l2WriteGbs,
+                              (bytes - card.l2DirtyBytes) / card.dramWriteGbs) /
+                         kNsPerUs;
   if (bytes < card.l2DirtyBytes)
     warm.insert(filled.data);
 }

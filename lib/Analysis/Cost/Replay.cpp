@@ -49,8 +49,7 @@ struct Warp {
   size_t next = 0, workBegin = 0;
   /// When its last step ended, and before when its work cannot.
   double time = 0, passesEnd = 0;
-  bool awaitsProduct = false;
-  size_t products = 0;
+
   /// When each product and each group of copies is over.
   std::vector<double> productEnds, asyncEnds, readEnds, writeEnds;
   double asyncEnd = 0, readEnd = 0, writeEnd = 0;
@@ -63,11 +62,16 @@ struct Warp {
   llvm::SmallVector<uint32_t, 2> deferred;
 };
 
+struct Product {
+  uint32_t action;
+  double start, end;
+};
+
 struct Scheduler {
   Pipes pipes;
-  /// The warps and actions of the products; the first is running.
-  std::deque<std::pair<uint32_t, uint32_t>> products;
-  double productStart = 0, next = INFINITY;
+  /// The first is running.
+  std::deque<Product> products;
+  double next = INFINITY;
 };
 
 class Replay {
@@ -82,8 +86,9 @@ private:
   bool take(uint32_t index, const Step &step);
   void startWork(uint32_t index);
   void endWork(uint32_t index);
-  void startProduct(uint32_t scheduler);
-  void endProduct(uint32_t scheduler);
+  void queueProduct(Warp &warp, uint32_t action);
+  void startProduct(Scheduler &scheduler);
+  double getStarvation(const Warp &warp, double time, double cycles) const;
   void access(Warp &warp, const Step &step);
   void signal(Warp &warp, uint32_t latch, double time, bool isCopy = false);
   bool wait(uint32_t index, const Step &step);
@@ -114,8 +119,8 @@ private:
   std::vector<Slot> slots;
   std::vector<Warp> warps;
   std::vector<Scheduler> schedulers;
-  /// By multiprocessor: ordinary accesses go first, and operands take the rest.
-  std::vector<Queue> accessPaths, sharedPaths;
+  /// By multiprocessor: the path to shared memory and L1.
+  std::vector<Queue> accessPaths;
   /// By action: when its code has come from memory, or 0.
   std::vector<double> fetched;
   using Event = std::pair<double, uint32_t>;
@@ -130,7 +135,7 @@ Replay::Replay(const ReplaySetup &setup)
       listing(setup.model.listing), trace(setup.model.trace), memory(setup),
       slots(std::min<size_t>(setup.occupancy, setup.weights.size())),
       schedulers(size_t(kSchedulers) * setup.model.getClusterCtas()),
-      accessPaths(setup.model.getClusterCtas()), sharedPaths(accessPaths),
+      accessPaths(setup.model.getClusterCtas()),
       fetched(listing.actions.size()) {
   const std::vector<std::vector<double>> &counts = setup.model.survey.counts;
   size_t ctaWarps = counts.size();
@@ -194,7 +199,7 @@ void Replay::startRun(uint32_t slot, double time) {
   for (size_t n = 0; n < trace.warps.size(); ++n) {
     size_t index = slot * trace.warps.size() + n;
     Warp &warp = warps[index];
-    warp.next = warp.products = 0;
+    warp.next = 0;
     warp.time = time;
     for (std::vector<double> *ends :
          {&warp.productEnds, &warp.asyncEnds, &warp.readEnds, &warp.writeEnds})
@@ -211,7 +216,7 @@ void Replay::exit(Warp &warp) {
   if (--slot.live != 0)
     return;
   result.ends[slot.run] = slot.end;
-  startRun(warp.slot, slot.end + card.ctaTurnaroundCycles);
+  startRun(warp.slot, slot.end + setup.model.getTurnaround());
 }
 
 double Replay::getWeight(const Warp &warp) const {
@@ -255,9 +260,13 @@ void Replay::startWork(uint32_t index) {
   }
   warp.passesEnd = fetch;
   if (sum.shared != 0) {
-    sharedPaths[warp.rank].serve(warp.time, sum.shared);
+    Queue &path = accessPaths[warp.rank];
+    double lost =
+        getStarvation(warp, std::max(path.free, warp.time), sum.shared);
     warp.passesEnd =
-        std::max(fetch, accessPaths[warp.rank].serve(warp.time, sum.shared));
+        std::max({fetch, path.serve(warp.time, sum.shared + lost)});
+    // A stretch needs its first access before it can go on.
+    sum.cycles += getStarvation(warp, warp.time, 1);
   }
   sum.cycles = std::max(sum.cycles + warp.time - now, 1.0);
   Scheduler &scheduler = schedulers[warp.scheduler];
@@ -288,33 +297,59 @@ void Replay::endWork(uint32_t index) {
   resume(index);
 }
 
-void Replay::startProduct(uint32_t index) {
-  Scheduler &scheduler = schedulers[index];
-  auto [warp, action] = scheduler.products.front();
-  Stretch stretch = setup.stretches[action];
-  stretch.cycles =
-      std::max(stretch.cycles,
-               sharedPaths[warps[warp].rank].serve(now, stretch.shared) - now);
-  scheduler.productStart = now;
-  scheduler.pipes.start(now, warp, /*isProduct=*/true, stretch);
+/// Nothing slows a product, so its end is known as soon as it is queued.
+void Replay::queueProduct(Warp &warp, uint32_t action) {
+  Scheduler &scheduler = schedulers[warp.scheduler];
+  std::deque<Product> &products = scheduler.products;
+  unsigned count = listing.actions[action].count;
+  double start = products.empty() ? now : products.back().end;
+  products.push_back({action, start, start + setup.stretches[action].cycles});
+  addSpan(warp, action, start, products.back().end, /*async=*/true);
+  if (products.size() == 1)
+    startProduct(scheduler);
+  // The calibration's loop has a branch in each trip.
+  double latency = std::max(card.wgmmaLatencyCycles - card.branchCycles, 0.0);
+  warp.productEnds.push_back(products.back().end + warp.time - now +
+                             latency *
+                                 (setup.model.assembly.serialized ? count : 1));
+
+  // The warp goes on when its last instruction has found room in the queue.
+  double room = card.wgmmaQueueLength;
+  for (const Product &product : llvm::reverse(products)) {
+    double length = listing.actions[product.action].count;
+    if (length > room) {
+      warp.time =
+          std::max(warp.time,
+                   product.end - (product.end - product.start) * room / length);
+      break;
+    }
+    room -= length;
+  }
+}
+
+void Replay::startProduct(Scheduler &scheduler) {
+  const Product &product = scheduler.products.front();
+  scheduler.pipes.start(now, kNobody, /*isProduct=*/true,
+                        setup.stretches[product.action]);
   scheduler.next = scheduler.pipes.share();
 }
 
-void Replay::endProduct(uint32_t index) {
-  Scheduler &scheduler = schedulers[index];
-  auto [owner, action] = scheduler.products.front();
-  scheduler.products.pop_front();
-  Warp &warp = warps[owner];
-  addSpan(warp, action, scheduler.productStart, now, /*async=*/true);
-  // The calibration's loop has a branch in each trip.
-  double latency = std::max(card.wgmmaLatencyCycles - card.branchCycles, 0.0);
-  if (setup.model.assembly.serialized)
-    latency *= listing.actions[action].count;
-  warp.productEnds.push_back(now + latency);
-  if (!scheduler.products.empty())
-    startProduct(index);
-  if (std::exchange(warp.awaitsProduct, false))
-    resume(owner);
+/// Ordinary accesses get what the queued products leave of shared memory.
+double Replay::getStarvation(const Warp &warp, double time,
+                             double cycles) const {
+  double lost = 0;
+  for (const Product &product : schedulers[warp.scheduler].products) {
+    const Stretch &stretch = setup.stretches[product.action];
+    double use = stretch.shared * kWarpgroupWarps / stretch.cycles;
+    double span =
+        std::min(product.end - time, cycles / std::max(1 - use, 1e-6));
+    if (span <= 0)
+      continue;
+    lost += span * use;
+    cycles -= span * (1 - use);
+    time += span;
+  }
+  return lost;
 }
 
 //===----------------------------------------------------------------------===//
@@ -398,11 +433,13 @@ void Replay::access(Warp &warp, const Step &step) {
     MemorySystem::Answer issued =
         memory.issueBox(warp.time, step.action, warp.rank);
     request.time = issued.first;
+    warp.time += card.tmaIssueCycles;
     if (step.kind == Kind::BulkStore) {
       double taken = std::max(memory.write(request), issued.last);
-      warp.readEnd = std::max(issued.last + card.tmaStoreCycles,
+      warp.readEnd = std::max(issued.last + card.tmaStoreCycles -
+                                  card.tmaIssueCycles - card.branchCycles,
                               taken - card.l2LatencyCycles);
-      warp.writeEnd = std::max(taken, warp.readEnd) + card.l2LatencyCycles;
+      warp.writeEnd = std::max(taken, warp.readEnd);
       return addSpan(warp, step.action, request.time, warp.writeEnd, true);
     }
     // The calibration's trip includes a ring's two hand-offs.
@@ -444,6 +481,7 @@ bool Replay::take(uint32_t index, const Step &step) {
     unsigned rank = trace.latches[step.value].rank;
     double end =
         std::max(memory.deliver(warp.box, warp.boxBytes, rank), warp.box.last);
+
     if (rank == warp.rank)
       addSpan(warp, step.action, warp.time, end, /*async=*/true);
     signal(warp, step.value, end, /*isCopy=*/true);
@@ -469,26 +507,19 @@ bool Replay::take(uint32_t index, const Step &step) {
     until = getGroupEnd(action.sourceOnly ? warp.readEnds : warp.writeEnds,
                         action.count + lag);
     break;
-  case Kind::Product: {
-    Scheduler &scheduler = schedulers[warp.scheduler];
-    ++warp.products;
-    scheduler.products.emplace_back(index, step.action);
-    if (scheduler.products.size() == 1)
-      startProduct(warp.scheduler);
+  case Kind::Product:
+    queueProduct(warp, step.action);
     break;
-  }
   case Kind::ProductWait: {
     size_t pending = setup.model.assembly.serialized ? 0 : action.count + lag;
-    warp.awaitsProduct = warp.productEnds.size() + pending < warp.products;
-    if (warp.awaitsProduct)
-      return false;
-    if (warp.products > pending)
-      warp.time =
-          std::max(warp.time, warp.productEnds[warp.products - pending - 1]);
+    warp.time = std::max(warp.time, getGroupEnd(warp.productEnds, pending));
     releaseDeferred(warp);
     warp.defers = lag != 0;
     break;
   }
+  case Kind::Counter:
+    until = warp.time + card.atomicLatencyCycles;
+    break;
   case Kind::Fence:
     until = warp.time + card.fenceCycles;
     break;
@@ -542,11 +573,15 @@ Replayed Replay::run() {
     scheduler->pipes.finish(now, ended);
     scheduler->next = scheduler->pipes.share();
     for (const Pipes::Job &job : ended) {
-      if (job.isProduct)
-        endProduct(scheduler - schedulers.begin());
-      else
-        endWork(job.warp);
+      if (!job.isProduct)
+        continue;
+      scheduler->products.pop_front();
+      if (!scheduler->products.empty())
+        startProduct(*scheduler);
     }
+    for (const Pipes::Job &job : ended)
+      if (!job.isProduct)
+        endWork(job.warp);
   }
   result.finished = llvm::all_of(warps, [&](const Warp &warp) {
     // A cut trace ends in waits for what it does not hold.

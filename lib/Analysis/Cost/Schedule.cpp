@@ -16,6 +16,9 @@ using timed::Unit;
 /// `branch_cycles` includes.
 constexpr double kLoopOperations = 2;
 
+/// Of a pipe, what a running `wgmma` can take.
+constexpr double kMostShare = 0.95;
+
 namespace {
 /// The turns of a pipe that takes one instruction every `period` cycles.
 class Turns {
@@ -108,6 +111,9 @@ double Scheduler::getPassCycles(const Operation &operation) const {
                             timed::kWavefrontBytes
                       : footprint.mean(ideal ? footprint.idealWavefronts
                                              : footprint.wavefronts);
+  // The bytes of a `cp.async` pass once, as they are stored.
+  if (model.listing.actions[operation.access].kind == Kind::AsyncLoad)
+    passes = std::max(passes - footprint.mean(footprint.idealWavefronts), 0.0);
   return passes * timed::kWavefrontBytes / card.sharedBytesPerCycle;
 }
 
@@ -132,22 +138,33 @@ Stretch Scheduler::schedule(const Action &work) {
       // Accesses may alias, so they keep their order.
       double passes = getPassCycles(operation);
       time = std::max(time, accessesEnd);
-      accessesEnd = time + passes;
+      // One warp alone gets half the rate.
+      accessesEnd =
+          time + std::max({passes, card.accessCycles,
+                           std::min(2 * passes, 2 * card.accessCycles)});
       stretch.shared += passes;
       cost.latency += std::max(passes - 1, 0.0);
     } else if (cost.cycles != 0) {
       // Units of one pipe and one rate compete for the same turns.
       unsigned key = (cost.pipe ? indexOf(*cost.pipe) : kPipes) +
                      (kPipes + 1) * static_cast<unsigned>(cost.cycles + 0.5);
-      time = pipes.try_emplace(key, cost.cycles).first->second.take(time);
+      time = pipes.try_emplace(key, cost.pipe ? cost.cycles : card.accessCycles)
+                 .first->second.take(time);
       if (operation.unit == Unit::Imad)
         cost.cycles = card.fmaCycles;
       (cost.pipe ? stretch.pipes[indexOf(*cost.pipe)] : stretch.shared) +=
           cost.cycles;
     }
     if (operation.unit != Unit::None) {
+      // An `mma` holds the register file as a `wgmma` does.
+      double turns = operation.unit == Unit::Mma
+                         ? std::max(card.mmaCycles * card.wgmmaIssueShare, 1.0)
+                         : operation.turns;
       time = issue.take(time);
-      ++stretch.pipes[indexOf(Limit::Issue)];
+      for (unsigned turn = 2; turn <= turns; ++turn)
+        issue.take(time);
+      stretch.pipes[indexOf(Limit::Issue)] += turns - (operation.turns - 1);
+      stretch.pipes[kBanks] += turns;
       stretch.cycles = std::max(stretch.cycles, time + 1);
     }
     for (uint32_t value : operation.outputs)
@@ -165,22 +182,33 @@ static Stretch timeProduct(const Calibration &card, const Action &product) {
   stretch.cycles =
       product.count * std::max({sums, operands, card.wgmmaMinCycles});
   stretch.pipes[indexOf(Limit::Tensor)] = stretch.cycles;
+  // The accumulators pass through the register file, which others then lack.
+  double summing = product.count * sums;
+  stretch.pipes[indexOf(Limit::Issue)] =
+      summing * std::min(card.wgmmaIssueShare, kMostShare);
+  stretch.pipes[indexOf(Limit::Mufu)] =
+      summing * std::min(card.wgmmaMufuShare, kMostShare);
   stretch.shared = product.count * operands / kWarpgroupWarps;
   return stretch;
 }
 
-/// The report does not say where the spills are, so each stretch gets its
-/// share of them. Each moves one register.
+/// The report does not say where the spills are. Each stretch gets a share by
+/// its length, and more in a loop, where values are read again and again. Each
+/// moves one register, and every other one is a load that is needed at once.
 static void addSpills(const Model &model, std::vector<Stretch> &stretches) {
   constexpr unsigned kIssue = indexOf(Limit::Issue), kRegisterBytes = 4;
+  constexpr double kLoopWeight = 4;
+  auto getWeight = [](const Action &action) {
+    return (action.end - action.begin) * (action.inLoop ? kLoopWeight : 1);
+  };
   double all = 0;
-  for (const Stretch &stretch : stretches)
-    all += stretch.pipes[kIssue];
-  for (Stretch &stretch : stretches) {
-    double spills = stretch.pipes[kIssue] / all * model.assembly.spillBytes /
-                    kRegisterBytes;
+  for (const Action &action : model.listing.actions)
+    all += getWeight(action);
+  for (auto [stretch, action] : llvm::zip(stretches, model.listing.actions)) {
+    double spills =
+        getWeight(action) / all * model.assembly.spillBytes / kRegisterBytes;
     stretch.pipes[kIssue] += spills;
-    stretch.cycles += spills;
+    stretch.cycles += spills * model.card.l1LatencyCycles / 2;
     stretch.shared +=
         spills * timed::kWavefrontBytes / model.card.sharedBytesPerCycle;
   }

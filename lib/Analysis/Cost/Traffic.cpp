@@ -14,6 +14,8 @@ using timed::Footprint;
 
 /// What stays in L1 from one CTA to the next.
 constexpr double kCommonBytes = 32 * 1024;
+/// Stores that fill less than this of their sectors leave them incomplete.
+constexpr double kWholeSectors = 0.75;
 
 static bool reads(const Action &action) {
   return action.kind == Kind::Load || action.kind == Kind::AsyncLoad ||
@@ -30,6 +32,8 @@ struct Flow {
   double size = 0;
   /// What is read if nothing stays in L2, and what is written.
   double fetched = 0, written = 0;
+  /// The written bytes that are not padding in a sector.
+  double stored = 0;
   /// The part of those that DRAM serves.
   double misses = 0, writeBacks = 0;
 };
@@ -49,6 +53,7 @@ Traffic cost::findTraffic(const Model &model, const Change &change) {
 
   Traffic traffic;
   traffic.routes.resize(actions.size());
+  double readNs = 0, writeNs = 0, requestNs = 0;
   for (auto [index, action, route] : llvm::enumerate(actions, traffic.routes)) {
     double moved = model.getBytes(index, &Footprint::movedBytes);
     if (!(reads(action) || writes(action)) || moved == 0)
@@ -69,16 +74,33 @@ Traffic cost::findTraffic(const Model &model, const Change &change) {
         (route.common ? std::min<double>(ctas, card.multiprocessors) : ctas);
     route.dram = reads(action) ? burst / moved / sharing : 1;
     // Neighbours that ask for one tile together share L2's answer.
-    route.l2Ns =
-        1 / (reads(action) ? std::min(card.l2ReadGbs * survey.adjacency[index],
-                                      card.l2SharedReadGbs)
-             : action.atomic ? card.l2ReduceGbs
-                             : card.l2WriteGbs);
-    traffic.l2Ns += all * route.l2Ns;
+    double merged = reads(action) && !action.far
+                        ? std::min(survey.adjacency[index],
+                                   card.l2SharedReadGbs / card.l2ReadGbs)
+                        : 1;
+    route.dataNs = 1 / merged /
+                   (reads(action)   ? card.l2ReadGbs
+                    : action.atomic ? card.l2ReduceGbs
+                                    : card.l2WriteGbs);
+    route.lines = 1.0 / timed::kWavefrontBytes;
+    if (change.type != Change::Type::Coalesce &&
+        !model.trace.footprints.empty() &&
+        model.trace.footprints[index].samples != 0)
+      route.lines = model.getBytes(index, &Footprint::requests) / moved;
+    route.requestNs =
+        route.lines / merged *
+        (reads(action) ? card.l2ReadRequestNs : card.l2WriteRequestNs);
+    (reads(action) ? readNs : writeNs) += all * route.dataNs;
+    requestNs += all * route.requestNs;
     (reads(action) ? flow.fetched : flow.written) += all * route.dram;
+    if (writes(action))
+      flow.stored +=
+          ctas * times * model.getBytes(index, &Footprint::usefulBytes);
     if (action.atomic && writes(action))
       flow.fetched += all;
   }
+
+  traffic.l2Ns = std::max({readNs, writeNs, requestNs});
 
   double streamed = 0;
   for (const Flow &flow : flows)
@@ -89,7 +111,8 @@ Traffic cost::findTraffic(const Model &model, const Change &change) {
     traffic.leastBytes += once + kept;
     // Each pass over the tensor is as far from the next as this.
     auto getLoss = [&](double passes) {
-      return std::clamp(streamed / passes / card.l2ReuseBytes - 1, 0.0, 1.0);
+      double held = card.l2ReuseBytes * passes / streamed;
+      return std::max(1 - held * held, 0.0);
     };
     if (flow.fetched != 0) {
       // Sectors of one burst that different warps read are no second pass.
@@ -99,8 +122,10 @@ Traffic cost::findTraffic(const Model &model, const Change &change) {
       traffic.dramReads += missed;
     }
     if (flow.written != 0) {
-      flow.writeBacks = kept / flow.written;
-      traffic.dramWrites += kept;
+      // A sector that is never written whole has to be read first.
+      double cost = flow.stored < kWholeSectors * kept ? 2 * kept : kept;
+      flow.writeBacks = cost / flow.written;
+      traffic.dramWrites += cost;
     }
   }
   for (auto [action, route] : llvm::zip(actions, traffic.routes)) {

@@ -29,7 +29,8 @@ class Lister {
 public:
   Lister(Body &body, Listing &listing)
       : body(body), listing(listing), arithmetic(body),
-        values(body.code.numRegisters), halfWords(body.code.numRegisters) {}
+        parity(body.code.numRegisters), values(parity + 1),
+        halfWords(parity + 1), banks(parity + 1) {}
 
   void add(Node &node, const Node *next);
   void finish();
@@ -60,9 +61,13 @@ private:
   Body &body;
   Listing &listing;
   ArithmeticSelector arithmetic;
+  /// A value that no instruction has.
+  Register parity;
   std::vector<Value> values;
   /// By register: the space that it takes in a thread.
   std::vector<uint8_t> halfWords;
+  /// By register: 1 or 2 if its place in a vector fixes its bank, or else 0.
+  std::vector<uint8_t> banks;
   std::vector<Round> rounds;
   uint32_t stretch = 1;
   Action product;
@@ -115,13 +120,24 @@ unsigned Lister::addOperations(const Node &node, const Chain &chain) {
     operation.outputs.assign(node.results.begin(), node.results.end());
     if (n != 0)
       llvm::append_range(operation.inputs, node.results);
+    else if (node.isArithmetic())
+      for (Register a : node.operands)
+        for (Register b : node.operands)
+          if (a != b && banks[a] != 0 && banks[a] == banks[b])
+            operation.turns = 2;
   }
+  if (!node.isMove() && node.results.size() > 1 &&
+      machine::getBits(node.op.type) == 32)
+    for (auto [n, reg] : llvm::enumerate(node.results))
+      banks[reg] = 1 + n % 2;
+  else if (node.isMove() && !node.is(Opcode::Repeat) && !node.results.empty())
+    banks[node.results.front()] = banks[node.operands.front()];
   for (Register reg : node.results) {
     values[reg] = {free ? load : -1, stretch, round};
-    halfWords[reg] =
-        arithmetic.isUniform(reg) || (free && machine::isInteger(node.op.type))
-            ? 0
-            : machine::getBits(node.op.type) / 16;
+    halfWords[reg] = reg == parity || arithmetic.isUniform(reg) ||
+                             (free && machine::isInteger(node.op.type))
+                         ? 0
+                         : machine::getBits(node.op.type) / 16;
   }
   return round;
 }
@@ -152,6 +168,11 @@ void Lister::endStretch(Node &node) {
       work.begin = listing.operations.size();
       llvm::move(round.operations, std::back_inserter(listing.operations));
       work.end = listing.operations.size();
+      if (llvm::all_of(llvm::drop_begin(listing.operations, work.begin),
+                       [](const Operation &operation) {
+                         return operation.unit == Unit::None;
+                       }))
+        body.scripts.pop_back();
     }
     llvm::append_range(body.scripts, round.accesses);
   }
@@ -189,6 +210,7 @@ void Lister::addBulkCopy(Node &node) {
                                                             : Kind::BulkStore);
   action.resource = static_cast<int32_t>(map.index);
   action.atomic = node.op.count != 0;
+  action.far = node.operands.size() > map.box.size() + 2;
   action.bytes = getByteWidth(kernel.signature.arguments[map.index].dtype);
   for (unsigned extent : map.box)
     action.bytes *= extent;
@@ -276,13 +298,25 @@ bool Lister::addSync(Node &node) {
   case Opcode::WgmmaWait:
     kind = Kind::ProductWait;
     break;
+  case Opcode::CounterSignal:
+  case Opcode::CounterWait:
+    kind = Kind::Counter;
+    break;
   case Opcode::FenceProxy:
     kind = Kind::Fence;
     break;
   default:
     return false;
   }
-  addOperations(node, {Unit::Control});
+  if (node.is(Opcode::MbarrierWait) && !body.constants[node.operands[1]]) {
+    // The phase's parity is moved to the top bit of an ordinary register.
+    addOperations({node.op, {parity}, {node.operands[1]}, {}},
+                  {Unit::Scalar, Unit::Imad, Unit::Alu});
+    addOperations({node.op, {}, {node.operands[0], parity}, {}},
+                  {Unit::Control});
+  } else {
+    addOperations(node, {Unit::Control});
+  }
   endStretch(node);
   if (kind) {
     Action &action = addAction(node, *kind);
@@ -346,6 +380,8 @@ void Lister::add(Node &node, const Node *next) {
   case Opcode::Elect:
   case Opcode::Ballot:
   case Opcode::WarpSync:
+  case Opcode::DependencyWait:
+  case Opcode::LaunchDependents:
   case Opcode::SetRegisters:
     listing.hasBudgets |= node.is(Opcode::SetRegisters);
     chain = {Unit::Scalar};
@@ -410,7 +446,7 @@ void Lister::finish() {
 Listing timed::makeListing(const Code &code) {
   Listing listing;
   listing.kernel = code.kernel;
-  listing.numValues = code.numRegisters;
+  listing.numValues = code.numRegisters + 1;
   for (const machine::Place &place : code.places) {
     listing.places.push_back(place.location);
     listing.calls.push_back(place.calls);

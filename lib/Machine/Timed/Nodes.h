@@ -24,7 +24,7 @@ struct Duty {
   int32_t action = -1;
   /// Its results, or its condition, depend on data that a walk does not have.
   bool guessed = false;
-  /// It is the comparison that a loop tests.
+  /// It is a comparison that decides whether a loop goes on.
   bool endsLoop = false;
 };
 

@@ -9,7 +9,7 @@ using machine::Type;
 
 /// The lengths of the sequences that stand for instructions which the hardware
 /// lacks, roughly as the assembler writes them.
-constexpr unsigned kExactDivisionSteps = 8, kIntegerDivisionSteps = 12,
+constexpr unsigned kExactDivisionSteps = 8, kIntegerDivisionSteps = 6,
                    kWideDivisionSteps = 60, kConstantDivisionSteps = 3;
 
 static bool takesAddress(const Node &node) {

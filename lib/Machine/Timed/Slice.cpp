@@ -2,6 +2,8 @@
 
 #include "Nodes.h"
 
+#include "llvm/ADT/DenseSet.h"
+
 using namespace cake;
 using namespace cake::timed;
 using machine::isInteger;
@@ -173,7 +175,34 @@ void Slicer::findNeeds() {
       visit(node);
 }
 
-/// Points each instruction that jumps at its partner, and marks loops' tests.
+/// Marks the comparisons that decide whether the loop of `test` goes on, but
+/// for those in inner loops.
+static void markTests(Slice &slice, const Instruction &test) {
+  const std::vector<Instruction> &instructions = slice.code.instructions;
+  llvm::SmallDenseSet<Register> deciding = {
+      test.operands[test.numOperands - 1]};
+  for (uint32_t at = test.target; at > instructions[test.target].target; --at) {
+    const Instruction &op = instructions[at];
+    if (op.opcode == Opcode::Repeat && at != test.target) {
+      at = op.target;
+      continue;
+    }
+    const Instruction &decided =
+        op.opcode == Opcode::If ? instructions[op.target] : op;
+    for (unsigned n = 0; n < decided.numResults; ++n) {
+      if (!deciding.contains(decided.results[n]))
+        continue;
+      if (op.opcode == Opcode::CmpI)
+        slice.duties[at].endsLoop = true;
+      else if (op.getClass() == OpClass::Move)
+        deciding.insert(op.operands[n]);
+      else if (op.opcode == Opcode::If || op.type == machine::Type::I1)
+        deciding.insert(op.operands, op.operands + op.numOperands);
+    }
+  }
+}
+
+/// Points each instruction that jumps at its partner.
 static void link(Slice &slice) {
   std::vector<Instruction> &instructions = slice.code.instructions;
   llvm::SmallVector<uint32_t> open;
@@ -183,10 +212,6 @@ static void link(Slice &slice) {
       instructions[open.pop_back_val()].target = at;
     if (op.opcode == Opcode::Repeat)
       op.target = open.pop_back_val();
-    for (uint32_t n = at; op.opcode == Opcode::While && n > open.back(); --n)
-      if (instructions[n].opcode == Opcode::CmpI &&
-          instructions[n].results[0] == op.operands[op.numOperands - 1])
-        slice.duties[n].endsLoop = true;
     if (op.opcode == Opcode::If || op.opcode == Opcode::Else ||
         op.opcode == Opcode::Loop || op.opcode == Opcode::While)
       open.push_back(at);
@@ -247,6 +272,9 @@ std::shared_ptr<const Slice> Slicer::build() {
   llvm::copy_if(body.code.constants, std::back_inserter(code.constants),
                 [&](const auto &constant) { return used[constant.first]; });
   link(*slice);
+  for (const Instruction &op : code.instructions)
+    if (op.opcode == Opcode::While)
+      markTests(*slice, op);
   machine::allocateRegisters(code);
   return slice;
 }

@@ -19,11 +19,15 @@ constexpr unsigned kInnerSamples = 2, kOuterSamples = 6;
 /// Another loop is cut once it has made so many trips, and its test has moved
 /// by so much.
 constexpr uint64_t kLeastTrips = 32, kLeastProgress = 24, kMostTrips = 1024;
+/// A warp that hands out numbers goes on for longer than those that read them.
+constexpr uint64_t kLead = 4;
 /// In instructions: for the sample of CTAs, and for one warp.
 constexpr uint64_t kBudget = 150'000, kWarpBudget = 400'000;
-constexpr uint64_t kLeastCtas = 4, kMostCtas = 264;
+constexpr uint64_t kLeastCtas = 4, kMostCtas = 264, kAdjacentCtas = 8;
 /// Roughly what a multiprocessor's share of L2 moves in a cycle.
 constexpr double kBytesPerCycle = 16;
+/// Roughly the cycles of a trip to memory, and from one CTA to the next.
+constexpr double kLatency = 500;
 
 namespace {
 /// What one warp does.
@@ -45,8 +49,11 @@ private:
     /// The trip that runs, counted from the second, and the last of them.
     int64_t position = -1, last = 0;
     unsigned sample = 0;
-    /// How far the two sides of its test were apart at first, and are now.
-    int64_t firstGap = 0, gap = 0, limit = 0;
+    int64_t limit = 0;
+    /// For each of its comparisons: how far the two sides were apart at first,
+    /// and are now.
+    llvm::SmallDenseMap<const Instruction *, std::pair<int64_t, int64_t>, 2>
+        gaps;
     double tripStart = 0;
     Census before;
   };
@@ -89,7 +96,7 @@ private:
   };
   llvm::DenseMap<int64_t, Reader> readers;
   uint64_t waits = 0;
-  bool mayStarve = false;
+  bool mayStarve = false, follows = false;
 };
 } // namespace
 
@@ -100,6 +107,7 @@ Surveyor::Surveyor(const Listing &listing, const plan::Launch &launch,
     works.push_back(
         action.kind == Kind::Work      ? action.end - action.begin
         : action.kind == Kind::Product ? action.count * action.columns
+        : action.kind == Kind::Await   ? kLatency
         : action.kind == Kind::Shared  ? 0
                                        : action.bytes / kBytesPerCycle);
 }
@@ -135,6 +143,7 @@ int64_t Surveyor::readShared(Warp &warp, int64_t address) {
       warp.status = Warp::Status::Blocked;
     return 0;
   }
+  follows = true;
   Reader &reader = readers.try_emplace(address, Reader{0, waits}).first->second;
   if (std::exchange(reader.waits, waits) != waits)
     reader.position = std::min(reader.position + 1, values->second.size() - 1);
@@ -182,20 +191,25 @@ void Surveyor::testLoop(Warp &warp, const Instruction &test) {
     census.lastPiece = census.work - std::exchange(loop.tripStart, census.work);
     census.longestPiece = std::max(census.longestPiece, census.lastPiece);
   }
-  int64_t progress = loop.firstGap - loop.gap;
+  // The trips to come, for each one so far.
+  double more = INFINITY;
+  for (const auto &[comparison, gaps] : loop.gaps) {
+    int64_t progress = gaps.first - gaps.second;
+    if (trips >= (follows ? kLeastTrips : kLeastTrips + kLead) &&
+        progress >= (trips < kMostTrips ? int64_t(kLeastProgress) : 1))
+      more = std::min(more, std::ceil(double(gaps.second) * double(trips - 1) /
+                                      double(progress)) /
+                                double(trips));
+  }
   if (!loop.counted && (warp.getTrueLanes(condition) & warp.active) != 0 &&
-      (trips >= kMostTrips ||
-       (trips >= kLeastTrips && progress >= int64_t(kLeastProgress)))) {
+      (trips >= kMostTrips || !std::isinf(more))) {
     ends = true;
-    double more = 0;
-    if (progress > 0)
-      more = std::ceil(double(loop.gap) * double(trips) / double(progress)) /
-             double(trips);
-    else
+    if (std::isinf(more))
       assume("long-loop",
              "a loop whose end cannot be foreseen makes " + llvm::Twine(trips) +
                  " trips",
              test.place);
+    more = std::isinf(more) ? 0 : more;
     for (auto [now, before] : llvm::zip(census.counts, loop.before.counts))
       now += more * (now - before);
     census.work += more * (census.work - loop.before.work);
@@ -225,9 +239,8 @@ void Surveyor::steer(Warp &warp, const Instruction &op, const Duty &) {
     unsigned lane = machine::firstLane(warp.active);
     loop.counted = op.count != 0;
     loop.limit = warp.getBits(op.operands[1])[lane];
-    loop.gap = std::abs(loop.limit - warp.getBits(op.operands[0])[lane]);
-    if (warp.frames.back().trips == 0)
-      loop.firstGap = loop.gap;
+    int64_t gap = std::abs(loop.limit - warp.getBits(op.operands[0])[lane]);
+    loop.gaps.try_emplace(&op, gap, gap).first->second.second = gap;
   }
 }
 
@@ -238,11 +251,12 @@ std::vector<Census> Surveyor::walkCta(uint64_t cta,
   size_t retries = warps.size();
   for (size_t n = 0; n < warps.size();) {
     Warp &warp = cluster.warps[cta % run.clusterCtas * run.ctaWarps + warps[n]];
-    census = {std::vector<double>(listing.actions.size())};
+    census = {std::vector<double>(listing.actions.size()), kLatency};
     weight = 1;
     tickets = 0;
     loops.clear();
     readers.clear();
+    follows = false;
     mayStarve = retries != 0;
     start(warp, cta / run.clusterCtas);
     walk(warp, kWarpBudget);
@@ -256,6 +270,19 @@ std::vector<Census> Surveyor::walkCta(uint64_t cta,
     found[warps[n++]] = std::move(census);
   }
   return found;
+}
+
+/// How many of each `window` of addresses are the same, on average.
+static double countSharers(std::vector<uint64_t> addresses, size_t window) {
+  double distinct = 0;
+  for (auto first = addresses.begin(); first != addresses.end();) {
+    auto last =
+        first + std::min<ptrdiff_t>(ptrdiff_t(window), addresses.end() - first);
+    std::sort(first, last);
+    distinct += double(std::unique(first, last) - first);
+    first = last;
+  }
+  return addresses.empty() ? 1 : double(addresses.size()) / distinct;
 }
 
 void Surveyor::findSharing(uint64_t resident, std::vector<unsigned> &leaders,
@@ -274,12 +301,8 @@ void Surveyor::findSharing(uint64_t resident, std::vector<unsigned> &leaders,
   }
   found.neighbours = cta;
   for (std::vector<uint64_t> &list : addresses) {
-    auto all = static_cast<double>(list.size());
-    list.erase(llvm::unique(list), list.end());
-    found.adjacency.push_back(list.empty() ? 1 : all / double(list.size()));
-    llvm::sort(list);
-    auto distinct = static_cast<double>(llvm::unique(list) - list.begin());
-    found.sharing.push_back(list.empty() ? 1 : all / distinct);
+    found.adjacency.push_back(countSharers(list, kAdjacentCtas));
+    found.sharing.push_back(countSharers(list, kMostCtas));
   }
 }
 

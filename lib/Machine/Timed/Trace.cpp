@@ -33,6 +33,8 @@ private:
   struct CacheLine {
     int64_t tag = -1;
     unsigned sectors = 0;
+    /// The action that last filled it, and which of a warp's visits that was.
+    std::pair<uint32_t, uint32_t> filler;
   };
 
   /// Mbarriers come first, then named barriers, then the cluster's.
@@ -73,8 +75,8 @@ private:
   /// By warp: the latch that it waits at, and that of its arrival in the
   /// cluster.
   std::vector<uint32_t> blockers, clusterLatches;
-  /// By warp and action: the bytes that it moved last.
-  std::vector<std::vector<uint32_t>> moved;
+  /// By warp and action: the bytes that it moved last, and how often it did.
+  std::vector<std::vector<uint32_t>> moved, visits;
   /// By CTA: a direct-mapped L1.
   std::vector<std::vector<CacheLine>> caches;
   llvm::DenseMap<std::pair<unsigned, int64_t>, int64_t> shared;
@@ -87,14 +89,15 @@ Tracer::Tracer(const Listing &listing, const plan::Launch &launch,
       mbarriers(run.clusterCtas * slice.mbarriers.size()),
       barriers(getNamed(run.clusterCtas, 0) + 1),
       blockers(cluster.warps.size(), kNoLatch), clusterLatches(blockers),
-      caches(run.clusterCtas, std::vector<CacheLine>(
-                                  std::max(cacheBytes / kWavefrontBytes, 1U))) {
+      caches(run.clusterCtas,
+             std::vector<CacheLine>(cacheBytes / kWavefrontBytes | 1)) {
   found.warps.resize(cluster.warps.size());
   found.footprints.resize(listing.actions.size());
   std::vector<uint32_t> nominal;
   for (const Action &action : listing.actions)
     nominal.push_back(action.bytes);
   moved.assign(cluster.warps.size(), nominal);
+  visits.assign(cluster.warps.size(), std::vector<uint32_t>(nominal.size()));
   barriers.back().count = static_cast<int64_t>(cluster.warps.size());
 }
 
@@ -173,6 +176,7 @@ void Tracer::copy(Warp &warp, const Instruction &op, uint32_t action) {
     footprint.usefulBytes += double(rows * rowBytes);
     footprint.movedBytes += bytes;
     footprint.burstBytes += bytes;
+    footprint.requests += double(bytes) / kWavefrontBytes;
     if (op.opcode == Opcode::TmaStore)
       continue;
     Lanes ranks = rank + 2 < op.numOperands ? get(rank + 2)
@@ -200,27 +204,37 @@ void Tracer::measureGlobal(Warp &warp, const Instruction &op, uint32_t action) {
     (line == lines.rend() ? lines.emplace_back(Line{tag, 0}) : *line).sectors |=
         1U << (address % kWavefrontBytes / kSectorBytes);
   }
-  unsigned touched = 0, sectors = 0, bursts = 0;
+  unsigned touched = 0, requests = 0, sectors = 0, bursts = 0;
   std::vector<CacheLine> &cache = caches[warp.cta.rank];
+  std::pair visit(action, ++visits[warp.index][action]);
+  bool inFlight = false;
   for (Line line : lines) {
     touched += llvm::popcount(line.sectors);
     if (listing.actions[action].cached) {
       int64_t tag = line.tag << 8 | op.resource;
-      CacheLine &held = cache[machine::mix(tag, 0) % cache.size()];
+      CacheLine &held =
+          cache[(line.tag + machine::mix(op.resource, 0) / 2) % cache.size()];
       if (held.tag != tag)
         held = {tag, 0};
       line.sectors &= ~std::exchange(held.sectors, held.sectors | line.sectors);
+      if (line.sectors != 0)
+        held.filler = visit;
+      inFlight |= held.filler == visit;
     }
+    requests += line.sectors != 0 ? 1 : 0;
     sectors += llvm::popcount(line.sectors);
     bursts += llvm::popcount((line.sectors | line.sectors >> 1) & 0b0101);
   }
   useful =
       std::min<int64_t>(useful * op.count, int64_t(touched) * kSectorBytes);
-  moved[warp.index][action] = sectors * kSectorBytes;
+  // Warps that ask for a line in the same trip all wait for it.
+  moved[warp.index][action] =
+      std::max(sectors * kSectorBytes, inFlight ? 1U : 0U);
   Footprint &footprint = found.footprints[action];
   ++footprint.samples;
   footprint.usefulBytes += double(useful);
   footprint.movedBytes += sectors * kSectorBytes;
+  footprint.requests += requests;
   footprint.burstBytes += bursts * 2 * kSectorBytes;
   footprint.wavefronts += double(lines.size());
   footprint.idealWavefronts +=

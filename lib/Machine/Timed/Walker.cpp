@@ -178,6 +178,10 @@ void Walker::execute(Warp &warp, const Instruction &op, const Duty &duty) {
     for (unsigned n = 0; n < op.numResults; ++n)
       warp[op.results[n]].setUniform(0);
     return;
+  case Opcode::CounterWait:
+    assume("counter-wait",
+           "the CTAs that this waits for have signalled already", op.place);
+    break;
   case Opcode::Elect:
   case Opcode::Shuffle:
   case Opcode::Ballot:

@@ -21,6 +21,9 @@ _EXP2_CYCLES, _COLUMN_CYCLES = 8, 0.5
 _TILE_BYTES = 16384
 # What `chase` and `shared_chase` spend on an address, in dependent instructions.
 _GLOBAL_ADDRESS_STEPS, _SHARED_ADDRESS_STEPS = 3, 1
+# The last of a tile's 128 lines comes this many times the mean delay after the mean line, if the
+# delays are exponential.
+_TAIL_STEPS = sum(1 / n for n in range(2, 129))
 
 
 @dataclass(frozen=True)
@@ -79,12 +82,16 @@ def _launches(times: _Times) -> Constants:
     long = times.line("launches", fills=False, trips=200)
     short, straight = (times.line("chains", operations=count) for count in (256, 2048))
     turnaround = times.cycles("brief", warps=4, kilobytes=200, trips=0, cluster=None)
+    # Two CTAs of 32 warps fit a multiprocessor, and each takes a turnaround.
+    crowded = 2 * times.cycles("brief", warps=32, trips=0)
     return {
         "launch_us": empty / 1e3,
         "launch_gap_us": max(long.slope - long.ns[0], 10) / 1e3,
         "fill_us": (filled.ns[0] - plain.ns[0]) / 1e3,
+        "next_fill_us": max(filled.slope - plain.slope, 10) / 1e3,
         "cta_dispatch_ns": times.line("brief", warps=1, trips=0).last(3).slope,
         "cta_turnaround_cycles": turnaround * times.sms,
+        "cta_warp_cycles": (crowded - turnaround) * times.sms / (32 - 4),
         "cold_fetch_ns": (straight.ns[1] - short.ns[1]) / (2048 - 256),
     }
 
@@ -108,6 +115,7 @@ def _pipes(times: _Times) -> Constants:
         "divide_cycles": held("divide"),
         "integer_divide_cycles": held("integer_divide"),
         "shuffle_cycles": held("shuffle") / 4,
+        "access_cycles": times.cycles("chains", op="shuffle", count=8, warps=1) / OPERATIONS,
         "alu_latency_cycles": latency("min_max") / 2,
         "mufu_latency_cycles": latency("exp2"),
         "divide_latency_cycles": latency("divide"),
@@ -153,6 +161,9 @@ def _tensor(times: _Times) -> Constants:
     products_ns = crowded.ns[0] - alone.ns[0]
     overlap_ns = products_ns - (crowded.ns[-1] - alone.ns[-1])
     issued = overlap_ns / alone.slope * 2 * 2 * OPERATIONS
+    alone, crowded = (times.line("crowded_products", op="exp2", trips=n) for n in (1, 200))
+    exp2_overlap_ns = products_ns - (crowded.ns[-1] - alone.ns[-1])
+    unblocked, blocked = (times.line("queued_products", steps=n).slope for n in (4, 16))
     return {
         "tensor_light_clock_ghz": light_ghz,
         "tensor_half_clock_ghz": light_ghz * half[0] / half[1],
@@ -161,6 +172,8 @@ def _tensor(times: _Times) -> Constants:
         "tensor_fp8_clock_ghz": full / trip_ns(zeros=False, dtype="f8e4m3"),
         "wgmma_column_cycles": _COLUMN_CYCLES,
         "wgmma_issue_share": 1 - issued / (products_ns * light_ghz),
+        "wgmma_mufu_share": 1 - exp2_overlap_ns / products_ns,
+        "wgmma_queue_length": 16 - (blocked - unblocked) * light_ghz / (128 * _COLUMN_CYCLES),
         "wgmma_min_cycles": narrowest / 8,
         "wgmma_latency_cycles": waited - 128 * _COLUMN_CYCLES,
         "mma_cycles": mma_ns * light_ghz,
@@ -172,6 +185,11 @@ def _bandwidths(times: _Times, launch_ns: float) -> Constants:
     def large(reads: int, writes: int) -> _Line:
         return times.line("stream", "C", reads=reads, writes=writes, pitch=4).last(3)
 
+    def request_ns(reads: int, writes: int) -> float:
+        """Each of a tile's 1024 words has a line to itself."""
+        apart = times.tile_ns("stream", reads=reads, writes=writes, width=1, pitch=32, C=times.sms)
+        return apart / (1024 * times.sms)
+
     wave, resident = times.sms * _TILE_BYTES, 4 * times.sms
     ring: dict[str, Any] = {"rows": 128, "stages": 8, "share": 1, "pitch": None, "boxes": None}
     reread = {
@@ -179,18 +197,27 @@ def _bandwidths(times: _Times, launch_ns: float) -> Constants:
         for row in times.rows("stream", "passes", writes=0, C=resident)
         for tiles in [row["settings"]["T"]]
     }
-    written = large(0, 4)
+    read, written, copied = large(4, 0), large(0, 4), large(4, 4)
+    # Rings that just fill DRAM: the CTA that falls behind ends at the pace that it has alone.
+    alone, together = (
+        times.line("tma_loads", "T", rows=128, stages=3, C=ctas).slope for ctas in (1, times.sms)
+    )
     one_ns = times.tile_ns("tma_loads", **ring, C=1)
     return {
-        "dram_read_gbs": _TILE_BYTES / large(4, 0).slope,
+        "dram_read_gbs": _TILE_BYTES / read.slope,
         "dram_write_gbs": _TILE_BYTES / written.slope,
-        "dram_copy_gbs": 2 * _TILE_BYTES / large(4, 4).slope,
-        "l2_dirty_bytes": max((launch_ns - written.intercept) / written.slope, 1) * _TILE_BYTES,
+        "dram_copy_gbs": 2 * _TILE_BYTES / copied.slope,
+        "dram_lag_share": max((together - read.slope * times.sms) / alone, 0.001),
+        "l2_dirty_bytes": max((launch_ns - copied.intercept) / copied.slope, 1) * 2 * _TILE_BYTES,
         "l2_reuse_bytes": max(n for n, ns in reread.items() if ns < 1.15 * min(reread.values())),
         "l2_read_gbs": wave / times.tile_ns("tma_loads", **ring, C=times.sms),
+        "l2_half_read_gbs": wave / 2 / times.tile_ns("tma_loads", **ring, C=times.sms // 2),
+        "l2_half_write_gbs": wave / 2 / times.line("stream", reads=0, C=times.sms // 2).slope,
         "l2_shared_read_gbs": wave / times.tile_ns("tma_loads", **ring | {"share": 12}),
         "l2_write_gbs": wave / times.tile_ns("tma_stores", add=None, C=times.sms),
         "l2_reduce_gbs": wave / times.tile_ns("tma_stores", add=True, C=times.sms),
+        "l2_read_request_ns": request_ns(4, 0),
+        "l2_write_request_ns": request_ns(0, 4),
         "sm_read_bytes_per_cycle": _TILE_BYTES / (one_ns * times.clock_ghz),
         "sm_write_bytes_per_cycle": _TILE_BYTES / times.cycles("tma_stores", pending=None, C=1),
     }
@@ -206,11 +233,15 @@ def _latencies(times: _Times, launch_ns: float, step_cycles: float) -> Constants
 
     # One word in flight for each thread of a full GPU comes to about three quarters of the rate.
     loaded = times.cycles("stream", "T", depth=1, width=1, C=8 * times.sms)
+    near, far = chased("passes", 4096, T=4096), chased("T", 1)
+    cold_box = times.cycles("tma_loads", "T", C=1, rows=128, stages=1)
     return {
         "l1_latency_cycles": chased("passes", 64, T=64),
-        "l2_latency_cycles": chased("passes", 4096, T=4096),
-        "dram_latency_cycles": chased("T", 1),
+        "l2_latency_cycles": near,
+        "dram_latency_cycles": far,
         "dram_loaded_latency_cycles": loaded,
+        "dram_tail_cycles": (cold_box - box_cycles(rows=128, stages=1) - (far - near))
+        / _TAIL_STEPS,
         "first_load_us": (times.line("chase", "T", pitch=32).ns[0] - launch_ns) / 1e3,
         "atomic_cycles": times.cycles("atomics", C=16 * times.sms) / (16 * times.sms),
         "atomic_latency_cycles": times.cycles("atomics", C=1),

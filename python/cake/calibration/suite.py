@@ -97,6 +97,8 @@ def _tensor(sms: int) -> Iterator[Sweep]:
     yield _sweep(products, n=128, b="n_major", C=1, trips=trips)
     for n in 64, 256:
         yield _sweep(products, **fp8, n=n, C=1, trips=trips)
+    for steps in 4, 16:
+        yield _sweep(tensor.queued_products, steps=steps, C=1, trips=[10, 60])
     for op in "fma", "add", "min_max", "fma_max", "exp2", "load":
         for count in 1, 200:
             yield _sweep(tensor.crowded_products, op=op, C=1, trips=count, rounds=[0, 25, 100, 400])

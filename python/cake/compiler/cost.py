@@ -148,7 +148,7 @@ def cost(
       estimated, and nothing spills.
 
     `parameters` are the definition's compile-time parameters, and `target`. It does not run the
-    gates: a kernel that does not translate, or that hangs at this shape, raises `CompileError`.
+    gates: a kernel that does not translate, or whose trace hangs, raises `CompileError`.
     """
     if not isinstance(data, Mapping | None):
         raise UsageError(f"`data` needs a value for each name, but got {type(data).__name__}")

@@ -124,8 +124,15 @@ def plan_of(source: Source) -> Record:
 # A kernel's watchdog build and its real one share a verdict.
 @functools.lru_cache(maxsize=4)
 def assemble_unchecked(source: Source) -> Record:
-    """What ptxas reports of a kernel that has not been through the gates."""
-    return _assemble(source, _lower(source, "ptx", {}), find_ptxas())[0]
+    """The `resources` and `findings` of ptxas, for a kernel that has not been through the gates."""
+    ptxas = find_ptxas()
+    key = cache.make_key("report", source.text, _cake.version, _cake.build_id, ptxas.version)
+    if _cake.build_id and (entry := cache.load(key)):
+        return entry[0]
+    record = _assemble(source, _lower(source, "ptx", {}), ptxas)[0]
+    report = {name: record[name] for name in ("resources", "findings")}
+    cache.store(key, report, b"")
+    return report
 
 
 def _build(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import cake
+from cake.compiler import Source
 from cake.errors import UsageError
 from cake.harness import dtypes
 from cake.harness.arrays import NumpyArrays
@@ -68,6 +69,27 @@ def integer_inputs(instance: Instance) -> dict[str, Any]:
     return inputs
 
 
+def problem_of(
+    kernel: Kernel, shape: Shape, settings: Mapping[str, Any], contract: str | None = None
+) -> tuple[Source, dict[str, Any]]:
+    """The IR, and the `shape` and `data` to give `cake.cost`.
+
+    The sizes that `shape` lacks are those of the contract's first timed shape. A kernel without a
+    contract needs them all.
+    """
+    try:
+        path = find_contract(kernel, contract)
+    except UsageError:
+        if contract is not None:
+            raise
+        return kernel.named_ir(shape, settings), {"shape": kernel.sizes(shape)}
+    timed: Shape = next(iter(load_contract(path).shapes), {})
+    usual = {name: size for name, size in timed.items() if name not in settings}
+    instance = make_instance(path, {**usual, **shape}, settings, seed=0)
+    source = kernel.named_ir(instance.shape, settings)
+    return source, {"shape": kernel.sizes(instance.shape), "data": integer_inputs(instance)}
+
+
 def estimate(
     kernel: Kernel,
     shape: Shape,
@@ -76,19 +98,6 @@ def estimate(
     contract: str | None = None,
     **options: Any,
 ) -> cake.Estimate:
-    """`cake.cost` with its `options`. A kernel without a contract needs every size in `shape`.
-
-    With one, the sizes that `shape` lacks are those of the contract's first timed shape.
-    """
-    try:
-        path = find_contract(kernel, contract)
-    except UsageError:
-        if contract is not None:
-            raise
-        return cake.cost(kernel.named_ir(shape, settings), shape=kernel.sizes(shape), **options)
-    timed = next(iter(load_contract(path).shapes), {})
-    usual = {name: size for name, size in timed.items() if name not in settings}
-    instance = make_instance(path, {**usual, **shape}, settings, seed=0)
-    source = kernel.named_ir(instance.shape, settings)
-    sizes, data = kernel.sizes(instance.shape), integer_inputs(instance)
-    return cake.cost(source, shape=sizes, data=data, **options)
+    """`cake.cost` with its `options`, on the problem that `problem_of` gives."""
+    source, problem = problem_of(kernel, shape, settings, contract)
+    return cake.cost(source, **problem, **options)

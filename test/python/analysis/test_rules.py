@@ -33,6 +33,8 @@ def findings_of(rule, path, text):
         return error.findings
     if rule.gate != "hint":
         return cake.check(source).findings
+    if rule.severity == "hint":
+        return (*cake.check(source).findings, *cake.cost(source, calibration="h100").hints)
     try:
         find_ptxas()
     except cake.DeviceError as error:

@@ -13,6 +13,7 @@ from cake.lang import (
     async_wait,
     bf16,
     cta_id,
+    exp2,
     f32,
     fma,
     fragment,
@@ -22,6 +23,7 @@ from cake.lang import (
     load,
     mbarrier,
     mma,
+    named_barrier,
     pipeline,
     role,
     size,
@@ -212,3 +214,37 @@ def warp_products(
             for pair in operands * 2:
                 result = mma(*pair, into=result)
     sink[cta_id(), thread_id()] = _total(result)
+
+
+@cake.kernel(grid=lambda C: C)
+def queued_products(
+    source: In[bf16, 512, 256], sink: InOut[f32, "C", 1024], trips: i32, *, steps: int = 16
+) -> None:
+    """Once `steps` instructions are issued, other warps start a pause that outlasts them."""
+    a_tile = smem(bf16, 64, 256, swizzle=128)
+    b_tile = smem(bf16, 128, 256, swizzle=128)
+    ready = mbarrier("load")
+    there, back = named_barrier("math", "other"), named_barrier("math", "other", name="back")
+    with role("math", warps=4) as me:
+        ready.wait()
+        mine = a_tile.columns(0, 16 * steps)
+        result = accumulator(f32, 64, 128)
+        for _ in range(trips):
+            product = wgmma(mine, b_tile.columns(0, 16 * steps).T, into=result)
+            there.arrive()
+            result = product.wait()
+            back.meet()
+        sink[cta_id(), me.thread] = _total(result)
+    with role("other", warps=4) as me:
+        idle = 1 / (me.thread + 2).to(f32)
+        for _ in range(trips):
+            there.meet()
+            for _ in range(30):
+                for _ in unroll(2):
+                    idle = exp2(idle)
+            back.arrive()
+        sink[cta_id(), 256 + me.thread] = idle
+    with role("load", warps=1):
+        tma_load(a_tile, source, at=(0, 0), signal=ready)
+        tma_load(b_tile, source, at=(256, 0), signal=ready)
+        ready.arrive()
