@@ -5,11 +5,13 @@ import statistics
 import sys
 from pathlib import Path
 
+import portfolio_chart
 from performance_chart import chart
 
 from cake.harness import results
 from cake.harness.contract import format_entries
 from cake.harness.results import Row
+from cake.portfolio.scoring import summarize
 
 ROOT = Path(__file__).resolve().parents[1]
 BEGIN = "<!-- begin: written by scripts/performance_table.py -->\n"
@@ -45,19 +47,62 @@ def section(rows: list[Row], picture: str) -> list[str]:
         if len(speedups) > 1 and all(speedups):
             mean = statistics.geometric_mean(speedups)
             lines.append(f"- `{workload}`: geometric mean {mean:.3f}, worst {min(speedups):.3f}.")
+    return [*lines, f"- {list_versions(rows)}", ""]
+
+
+def list_versions(rows: list[Row]) -> str:
     versions = sorted({item for row in rows for item in row.get("versions", {}).items()})
-    listed = ", ".join(f"{name} {version}" for name, version in versions)
-    return [*lines, f"- Versions: {listed}.", ""]
+    return f"Versions: {', '.join(f'{name} {version}' for name, version in versions)}."
+
+
+def portfolio_cells(name: str, rows: list[Row]) -> list[str]:
+    summary = summarize(rows)
+    keys = ("speedup", "held_out_speedup", "round_speedup", "worst_speedup")
+    return [
+        f"`{name}`",
+        f"{summary['correct']} of {len(rows)}",
+        str(sum(row["held_out"] for row in rows)),
+        summary["baseline"] or "",
+        *(f"{summary[key]:.3f}" if summary[key] else "" for key in keys),
+        format_entries(summary["worst_shape"] or {}).replace(",", ", "),
+    ]
+
+
+def portfolio_section(portfolios: dict[str, list[Row]], picture: str) -> list[str]:
+    rows = [row for each in portfolios.values() for row in each]
+    return [
+        f"### Portfolios on an {rows[0]['device']}",
+        "",
+        "Speedups are geometric means. [Portfolios](portfolios.md#the-corpus) has the domains and "
+        "the method.",
+        "",
+        "| Portfolio | Correct shapes | Held out | Baseline | Speedup | Held out "
+        "| Round and corner shapes | Worst | At |",
+        "|---|--:|--:|---|--:|--:|--:|--:|---|",
+        *(f"| {' | '.join(portfolio_cells(*item))} |" for item in portfolios.items()),
+        "",
+        f"![The speedup of each shape, coloured by the variant of its route]({picture})",
+        "",
+        list_versions(rows),
+        "",
+    ]
 
 
 def render(page: Path, folder: Path) -> dict[Path, str]:
     """What the page, and the chart of each card beside it, should hold."""
     files, lines = {}, []
     for path in sorted(folder.glob("*.json")):
-        if rows := results.read(path):
+        portfolios: dict[str, list[Row]] = {}
+        for row in results.read(path):
+            portfolios.setdefault(row.get("portfolio", ""), []).append(row)
+        if rows := portfolios.pop("", None):
             picture = page.with_name(f"{page.stem}-{path.stem}.svg")
             files[picture] = chart(rows)
             lines += section(rows, picture.name)
+        if portfolios:
+            picture = page.with_name(f"portfolios-{path.stem}.svg")
+            files[picture] = portfolio_chart.chart(portfolios)
+            lines += portfolio_section(portfolios, picture.name)
     before, _, rest = page.read_text().partition(BEGIN)
     tables = "\n".join(["", *(lines or ["No measurements are recorded.", ""]), ""])
     return files | {page: before + BEGIN + tables + END + rest.partition(END)[2]}

@@ -140,4 +140,11 @@ cake.program @program(%rows: i32, %scale: f32) {
   cake.fill %sums with %zero : !cake.tensor<inout [?] f32>, f32
   // CHECK: cake.launch @threads(%[[SUMS]], %rows) : !cake.tensor<inout [?] f32>, i32
   cake.launch @threads(%sums, %rows) : !cake.tensor<inout [?] f32>, i32
+  %never = arith.constant false
+  // CHECK: cake.route "first" when %{{.+}} {
+  cake.route "first" when %never {
+    cake.require %never "is never taken"
+  }
+  // CHECK: cake.route "fallback" {
+  cake.route "fallback" {}
 }

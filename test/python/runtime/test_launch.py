@@ -274,6 +274,47 @@ def test_a_guard_skips_its_step(mock, pipeline):
     assert [launch.name for launch in mock.launches] == ["first"]
 
 
+def routed(mock, **changes):
+    x = {"name": "x", "dtype": "f32", "shape": ["N"]}
+    odd = {"condition": ["rem", "N", 2], "message": "N is odd"}
+    program = {
+        "name": "p",
+        "sizes": ["N"],
+        "arguments": [x],
+        "routes": [
+            {"name": "short", "guard": ["le", "N", 4]},
+            {"name": "long", "guard": ["le", "N", 8], "requirements": [odd]},
+        ],
+        "workspaces": [
+            {"name": name, "dtype": "f32", "shape": [size], "route": route}
+            for route, (name, size) in enumerate([("few", 10), ("many", 1000)])
+        ],
+        "steps": [
+            {"launch": "a", "operands": ["few"], "route": 0},
+            {"launch": "b", "operands": ["many"], "route": 1},
+        ],
+    }
+    mock.layouts |= {"a": "", "b": ""}
+    kernels = [{"name": name, "sizes": ["N"], "arguments": [x]} for name in "ab"]
+    return mock.program(program | changes, *kernels)
+
+
+def test_a_call_runs_and_pays_for_one_route(mock):
+    program, tensors = routed(mock), [empty(4, "f32"), empty(5, "f32")]
+    assert [program.workspace_bytes(x) for x in tensors] == [40, 4000]
+    for x in tensors:
+        program(x)
+    for size, message in (6, "N is odd, with N=6"), (9, "no route's guard holds, with N=9"):
+        with pytest.raises(UsageError, match=message):
+            program(empty(size, "f32"))
+    assert [launch.name for launch in mock.launches] == ["a", "b"]
+
+
+def test_a_workspace_stays_in_its_route(mock):
+    with pytest.raises(UsageError, match="uses `many` outside that workspace's route"):
+        routed(mock, steps=[{"launch": "a", "operands": ["many"], "route": 0}])
+
+
 def test_nothing_is_queued_unless_every_step_is_good(mock, pipeline):
     with pytest.raises(UsageError, match="p: kernel `second`: `n` needs n from 1 to 1000, but got"):
         pipeline(empty(501, "f32"))
