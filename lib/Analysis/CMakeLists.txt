@@ -20,6 +20,7 @@ cake_add_library(CakeCost
   Cost/MemorySystem.cpp
   Cost/Program.cpp
   Cost/Replay.cpp
+  Cost/ReplayWork.cpp
   Cost/Schedule.cpp
   Cost/Traffic.cpp
   LINK CakeCases CakeTimed)

@@ -177,6 +177,9 @@ struct Survey {
   std::vector<double> sharing;
   /// By action: the same among a few CTAs that follow each other.
   std::vector<double> adjacency;
+  /// By bulk copy: the bytes of the box around what those CTAs copy for their
+  /// first piece of work, and how often they copy.
+  std::vector<double> reach, reachVisits;
   unsigned neighbours = 1;
   /// What had to be guessed.
   std::vector<machine::Assumption> assumptions;

@@ -34,6 +34,9 @@ struct Flow {
   double fetched = 0, written = 0;
   /// The written bytes that are not padding in a sector.
   double stored = 0;
+  /// What is read if all that the resident CTAs work on stays in L2, and the
+  /// size of that.
+  double reached = 0, reach = 0;
   /// The part of those that DRAM serves.
   double misses = 0, writeBacks = 0;
 };
@@ -98,26 +101,40 @@ Traffic cost::findTraffic(const Model &model, const Change &change) {
           ctas * times * model.getBytes(index, &Footprint::usefulBytes);
     if (action.atomic && writes(action))
       flow.fetched += all;
+    if (reads(action) || action.atomic) {
+      double visited = survey.reachVisits[index] * moved;
+      flow.reach = std::max(flow.reach, std::min(survey.reach[index], visited));
+      flow.reached +=
+          all * (survey.reach[index] == 0
+                     ? route.dram
+                     : std::min(route.dram, survey.reach[index] / visited));
+    }
   }
 
   traffic.l2Ns = std::max({readNs, writeNs, requestNs});
 
-  double streamed = 0;
+  // Of what is used again after so many other bytes, the part that L2 has lost.
+  auto getLoss = [&](double distance) {
+    double held = card.l2ReuseBytes / std::max(distance, 1.0);
+    return std::max(1 - held * held, 0.0);
+  };
+  double streamed = 0, reach = 0;
   for (const Flow &flow : flows)
-    streamed += flow.fetched + flow.written;
+    reach += flow.reach;
+  for (Flow &flow : flows) {
+    flow.reached += (flow.fetched - flow.reached) * getLoss(reach);
+    streamed += flow.reached + std::min(flow.written, flow.size);
+  }
   for (auto [flow, warm] : llvm::zip(flows, model.warm)) {
     double once = std::min(flow.fetched, flow.size);
     double kept = std::min(flow.written, flow.size);
     traffic.leastBytes += once + kept;
-    // Each pass over the tensor is as far from the next as this.
-    auto getLoss = [&](double passes) {
-      double held = card.l2ReuseBytes * passes / streamed;
-      return std::max(1 - held * held, 0.0);
-    };
+
     if (flow.fetched != 0) {
       // Sectors of one burst that different warps read are no second pass.
-      double again = flow.fetched > 2 * once ? flow.fetched - once : 0;
-      double missed = (warm ? 0 : once) + again * getLoss(flow.fetched / once);
+      double passes = std::max(flow.reached / once, 1.0);
+      double again = passes > 2 ? flow.reached - once : 0;
+      double missed = (warm ? 0 : once) + again * getLoss(streamed / passes);
       flow.misses = missed / flow.fetched;
       traffic.dramReads += missed;
     }

@@ -60,6 +60,7 @@ private:
 
   /// Walks these warps of a CTA. Those that write numbers for others go first.
   std::vector<Census> walkCta(uint64_t cta, std::vector<unsigned> &warps);
+  void widenBounds(const Warp &warp, const Instruction &copy, uint32_t action);
   void sampleTrip(Warp &warp, const Instruction &advance);
   void testLoop(Warp &warp, const Instruction &test);
   void findSharing(uint64_t resident, std::vector<unsigned> &leaders,
@@ -82,9 +83,12 @@ private:
   Census census;
   double weight = 1;
   std::vector<Loop> loops;
-  /// Each loop makes one trip, and `firstAddresses` is filled in.
+  /// Outer loops make one trip, and `firstAddresses` and `bounds` are filled
+  /// in.
   bool glancing = false;
   std::vector<uint64_t> firstAddresses;
+  /// By bulk copy and dimension: the range of the elements.
+  std::vector<llvm::SmallVector<std::pair<int64_t, int64_t>, 0>> bounds;
   bool dynamic = false;
 
   /// By address in shared memory: each value that was written there. After
@@ -112,6 +116,17 @@ Surveyor::Surveyor(const Listing &listing, const plan::Launch &launch,
                                        : action.bytes / kBytesPerCycle);
 }
 
+void Surveyor::widenBounds(const Warp &warp, const Instruction &copy,
+                           uint32_t action) {
+  const std::vector<unsigned> &box = listing.kernel.parameters[copy.second].box;
+  bounds[action].resize(box.size(), {INT64_MAX, INT64_MIN});
+  for (auto [n, range] : llvm::enumerate(bounds[action])) {
+    int64_t at =
+        warp.getBits(copy.operands[n + 1])[machine::firstLane(warp.active)];
+    range = {std::min(range.first, at), std::max(range.second, at + box[n])};
+  }
+}
+
 void Surveyor::act(Warp &warp, const Instruction &op, int32_t action) {
   if (action < 0)
     return;
@@ -124,6 +139,8 @@ void Surveyor::act(Warp &warp, const Instruction &op, int32_t action) {
   // The others are counted with their stretch, or not at all.
   if (!load && op.opcode != Opcode::StoreGlobal && taken.kind != Kind::Shared)
     count(action);
+  if (glancing && bulk)
+    widenBounds(warp, op, action);
   if (!glancing || !(bulk || load) || firstAddresses[action] != 0)
     return;
   uint64_t address = 1;
@@ -186,7 +203,7 @@ void Surveyor::testLoop(Warp &warp, const Instruction &test) {
   Loop &loop = loops.back();
   Register condition = test.operands[test.numOperands - 1];
   uint64_t trips = warp.frames.back().trips;
-  bool ends = glancing && trips != 0;
+  bool ends = glancing && trips != 0 && (loop.nests || !loop.counted);
   if (!loop.counted && loops.size() == 1 && trips != 0) {
     census.lastPiece = census.work - std::exchange(loop.tripStart, census.work);
     census.longestPiece = std::max(census.longestPiece, census.lastPiece);
@@ -291,15 +308,26 @@ void Surveyor::findSharing(uint64_t resident, std::vector<unsigned> &leaders,
   freshDetail = laterDetail = Detail::Loads;
   uint64_t most = std::min({resident, clusters * run.clusterCtas, kMostCtas});
   std::vector<std::vector<uint64_t>> addresses(listing.actions.size());
+  bounds.resize(addresses.size());
+  found.reachVisits.resize(addresses.size());
   uint64_t end = instructions + kBudget, cta = 0;
   for (; cta < most && instructions < end; ++cta) {
     firstAddresses.assign(listing.actions.size(), 0);
-    walkCta(cta, leaders);
+    for (const Census &warp : walkCta(cta, leaders))
+      for (auto [visits, count] : llvm::zip(found.reachVisits, warp.counts))
+        visits += count;
     for (auto [list, address] : llvm::zip(addresses, firstAddresses))
       if (address != 0)
         list.push_back(address);
   }
   found.neighbours = cta;
+  for (auto [action, ranges] : llvm::zip(listing.actions, bounds)) {
+    double &bytes = found.reach.emplace_back(
+        ranges.empty() ? 0
+                       : getByteWidth(launch.arguments[action.resource].dtype));
+    for (auto [begin, beyond] : ranges)
+      bytes *= double(beyond - begin);
+  }
   for (std::vector<uint64_t> &list : addresses) {
     found.adjacency.push_back(countSharers(list, kAdjacentCtas));
     found.sharing.push_back(countSharers(list, kMostCtas));
