@@ -30,6 +30,7 @@ cake_add_library(CakeAnalysis MLIR
   CheckBounds.cpp
   CheckDispatch.cpp
   CheckMachine.cpp
+  CheckProducts.cpp
   Cost/Module.cpp
   Simulate.cpp
   Skeleton.cpp

@@ -28,6 +28,10 @@ struct CheckOptions {
 llvm::Error checkBounds(mlir::ModuleOp authored, mlir::ModuleOp derived,
                         const CheckOptions &options, Report &report);
 
+/// Reports the products of `authored` that a later trip of their loop replaces
+/// unread.
+void checkProducts(mlir::ModuleOp authored, Report &report);
+
 /// Picks cases for each kernel and program of `derived`, and runs them on the
 /// machine.
 llvm::Error checkMachine(mlir::ModuleOp derived, const CheckOptions &options,

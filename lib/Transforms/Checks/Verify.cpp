@@ -67,6 +67,7 @@ llvm::Error cake::runGates(ModuleOp module,
     return error;
   dropRepeats(report.findings, proofs);
   checkDispatch(module, *derived, report);
+  analysis::checkProducts(module, report);
   return llvm::Error::success();
 }
 

@@ -22,6 +22,15 @@ _NOT_IN_LANGUAGE = re.compile(
     r"has no attribute `(\w+)`"
     r"|\[unsupported-op\][^\n]*\b(?:arith|math|vector|gpu|nvvm)\.(\w+)"
 )
+_IMPORT_ONLY = """\
+import cake
+from cake.lang import {name}
+
+
+@cake.kernel(warps=1)
+def empty():
+    pass
+"""
 _UNDEFINED = re.compile(r"`(\w+)` is not defined")
 
 
@@ -106,7 +115,7 @@ def find(runs: Sequence[Run], replay: Replay, least: int, tries: int) -> Iterato
             reproducer, reduction = _cut_down(shortest[0], name, replay, tries)
         else:
             task = next(run for run in runs if run.name == seen[0].run).history.task
-            reproducer = Sample(REPRODUCER, task, Candidate(f"from cake.lang import {name}\n"))
+            reproducer = Sample(REPRODUCER, task, Candidate(_IMPORT_ONLY.format(name=name)))
             reduction = "only the import: no candidate that uses it was submitted"
         yield Proposal(
             "primitive",
@@ -115,18 +124,20 @@ def find(runs: Sequence[Run], replay: Replay, least: int, tries: int) -> Iterato
             seen,
             [reproducer, *samples],
             reduction,
-            f"`{REPRODUCER}` no longer lacks `{name}`. Of the `{_RECORDED}-N` that then pass the "
-            "gates, at least one matches its contract's oracle in the simulator.",
+            f"`{REPRODUCER}` no longer lacks `{name}`, and it or a `{_RECORDED}-N` translates. Of "
+            "those that pass the gates, at least one matches its oracle in the simulator.",
         )
 
 
 def unmet(proposal: Proposal, replay: Replay) -> Iterator[str]:
     (reproducer,) = proposal.named(REPRODUCER)
-    if _missing(replay.evaluate(reproducer, "gates")) == proposal.signature:
+    if _missing(own := replay.evaluate(reproducer, "gates")) == proposal.signature:
         yield f"`{REPRODUCER}` still lacks `{proposal.signature}`"
         return
     # A candidate that never ran may have other faults, so not all need be right.
     results = [replay.evaluate(sample, "validate") for sample in proposal.named(_RECORDED)]
+    if not any(e.passed("translate") for e in (own, *results)):
+        yield f"no kernel that uses `{proposal.signature}` translates: {_messages(own)}"
     ran = [e for e in results if e.passed("gates")]
     if ran and all(e.refused for e in ran):
         yield f"no candidate that uses `{proposal.signature}` is right: {_messages(ran[0])}"

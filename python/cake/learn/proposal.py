@@ -130,11 +130,11 @@ class Proposal:
             data = json.loads(read_text(path))
             if (data["format"], data["version"]) != (FORMAT, VERSION) or data["kind"] not in KINDS:
                 raise UsageError(f"{path} needs to be {FORMAT} version {VERSION}")
+            plain = ("kind", "signature", "summary", "reduction", "goal", "failures")
             return cls(
-                *(data[member] for member in ("kind", "signature", "summary")),
                 occurrences=[Occurrence(**each) for each in data["occurrences"]],
                 samples=[_load(folder, each) for each in data["samples"]],
-                **{member: data[member] for member in ("reduction", "goal", "failures")},
+                **{member: data[member] for member in plain},
             )
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"{path} is damaged: {error!r}") from None

@@ -44,7 +44,8 @@ def parse(text: str) -> ast.Module | None:
 
 
 def _unbound(tree: ast.AST) -> set[str]:
-    read, bound = set(), set()
+    read: set[str] = set()
+    bound: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             (read if isinstance(node.ctx, ast.Load) else bound).add(node.id)

@@ -51,9 +51,9 @@ def _find_twin(record: Record) -> Record | None:
     own = record.candidate
 
     def likeness(other: Record) -> tuple[float, int]:
-        lines = (candidate.text.splitlines() for candidate in (own, other.candidate))
+        ours, theirs = own.text.splitlines(), other.candidate.text.splitlines()
         shared = own.settings.items() & other.candidate.settings.items()
-        return difflib.SequenceMatcher(None, *lines).ratio(), len(shared)
+        return difflib.SequenceMatcher(None, ours, theirs).ratio(), len(shared)
 
     right = [other for other in record.run.records if other.is_right]
     best = max(right, key=likeness, default=None)

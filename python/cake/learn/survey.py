@@ -37,8 +37,9 @@ def _corpus() -> Iterator[tuple[str, Path, dict[str, int]]]:
 
 
 def main() -> None:
-    given = [(name, Path(path), {}) for name, path in json.load(sys.stdin).items()]
-    json.dump({name: _rules(path, shape) for name, path, shape in [*_corpus(), *given]}, sys.stdout)
+    rules = {name: _rules(path, shape) for name, path, shape in _corpus()}
+    rules |= {name: _rules(Path(path), {}) for name, path in json.load(sys.stdin).items()}
+    json.dump(rules, sys.stdout)
 
 
 if __name__ == "__main__":
