@@ -1,61 +1,17 @@
 """For each point, the index of its nearest centroid. The lowest index wins a tie."""
 
 import functools
-import importlib
-import importlib.util
-import sys
 
-from cake.harness import Baseline, Case, Contract, Input, Output
+from distances import flashlib, flashlib_module, normal, small_integers
+from kmeans_workload import label_oracle
 
-FP32_ROUNDOFF = 2.0**-24
-
-
-def repeats_an_earlier_row(rows, squares, xp):
-    apart = squares[:, None] + squares - 2 * rows @ rows.T > 2.0**-40 * squares[:, None]
-    first_close = (apart * 1).argmin(-1)
-    index = xp.arange(len(rows), device=rows.device)
-    return (first_close < index) & (rows[first_close] == rows).all(-1)
-
-
-def oracle(x, c, xp, B, K, D):
-    """Accepts a label whose distance is within fp32 rounding of the least."""
-    squares = (c * c).sum(-1)
-    # With small whole numbers fp32 makes no error, so exactly one label is right.
-    whole = bool((x == x.round()).all() and (c == c.round()).all())
-    exact = whole and 3 * D * max(abs(x).max(), abs(c).max()) ** 2 < 2**24
-    nearest = [(squares[b] - 2 * x[b] @ c[b].T).argmin(-1) for b in range(B)]
-    repeats = [repeats_an_earlier_row(c[b], squares[b], xp) for b in range(B)]
-
-    def score(b, labels):
-        """The squared distance less the point's own norm, and a bound on its error in fp32."""
-        products = x[b] * c[b][labels]
-        error = D * FP32_ROUNDOFF * (squares[b][labels] + 2 * abs(products).sum(-1))
-        return squares[b][labels] - 2 * products.sum(-1), error
-
-    best = [score(b, nearest[b]) for b in range(B)]
-
-    def right(b, labels):
-        if exact:
-            return labels == nearest[b]
-        valid = labels.clip(0, K - 1)
-        (found, error), (least, least_error) = score(b, valid), best[b]
-        # Equal centroids tie however the arithmetic rounds.
-        return (labels == valid) & ~repeats[b][valid] & (found <= least + error + least_error)
-
-    return lambda labels: xp.stack([right(b, labels[b]) for b in range(B)])
-
-
-def import_flashlib_assign():
-    """Imports flashlib's Triton kernel without the CuTe DSL, which its `kmeans` package loads."""
-    package = "flashlib.primitives.kmeans"
-    if package not in sys.modules:
-        sys.modules[package] = importlib.util.module_from_spec(importlib.util.find_spec(package))
-    return importlib.import_module(f"{package}.triton.assign").euclid_assign_triton
+from cake.harness import Case, Contract, Input, Output
 
 
 def flashlib_configurations(x, c, norms, labels):
     """flashlib's own choice, and the grid of its autotuner from tiles of 64 points up."""
-    assign = functools.partial(import_flashlib_assign(), x, c, out=labels, c_sq=norms)
+    function = flashlib_module("kmeans", "assign").euclid_assign_triton
+    assign = functools.partial(function, x, c, out=labels, c_sq=norms)
     configurations = {"heuristic": assign}
     for points, warps in (64, 4), (128, 4), (128, 8), (256, 8):
         for centroids in 32, 64, 128:
@@ -65,10 +21,6 @@ def flashlib_configurations(x, c, norms, labels):
                     assign, BLOCK_N=points, BLOCK_K=centroids, num_warps=warps, num_stages=stages
                 )
     return configurations
-
-
-def small_integers(random, shape):
-    return random.integers(-1, 2, shape)
 
 
 def repeated_centroids(random, B, K, D):
@@ -83,10 +35,6 @@ def mixed_magnitudes(random, shape):
     return random.normal(shape) * 1e-6 ** random.integers(0, 2, shape)
 
 
-def normal(scale, mean=0):
-    return lambda random, shape: mean + scale * random.normal(shape)
-
-
 contract = Contract(
     arguments=[
         Input("x", "dtype", "B", "N", "D"),
@@ -95,7 +43,7 @@ contract = Contract(
         Output("labels", "i32", "B", "N"),
     ],
     types={"dtype": "bf16"},
-    oracle=oracle,
+    oracle=label_oracle,
     small={"B": 2, "N": 512, "K": 256, "D": 128},
     shapes=[{"B": 32, "N": 65536, "K": 1024, "D": 128}],
     cases=[
@@ -105,6 +53,8 @@ contract = Contract(
         Case("long rows", {"B": 1, "N": 70, "K": 1153}),
         Case("many batches", {"B": 271, "N": 3, "K": 5}),
         Case("narrow", {"N": 257, "K": 129, "D": 64}),
+        Case("very narrow", {"N": 257, "K": 129, "D": 24}),
+        Case("wide", {"B": 1, "N": 130, "K": 129, "D": 200}),
         Case("half precision", {"N": 257, "K": 129}, settings={"dtype": "f16"}),
         Case("exact ties", {"N": 300, "K": 300}, {"x": small_integers, "c": small_integers}),
         Case("all tied", {"N": 100, "K": 300}, {"x": 0, "c": 1}),
@@ -116,7 +66,7 @@ contract = Contract(
         Case("huge", {"N": 100, "K": 130}, {"x": normal(1e17), "c": normal(1e17)}),
         Case("tiny", {"N": 100, "K": 130}, {"x": normal(1e-15), "c": normal(1e-15)}),
     ],
-    baseline=Baseline("flashlib", flashlib_configurations, packages=["flashlib", "triton"]),
+    baseline=flashlib(flashlib_configurations),
     flops=lambda B, N, K, D: 2 * B * N * K * D,
     target="sm_90a",
 )

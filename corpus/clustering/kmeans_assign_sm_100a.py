@@ -7,7 +7,7 @@ shuffle. As on Hopper, it keeps a copy of the best span so far, and looks for th
 
 from math import inf
 
-from kmeans_assign import POINTS, point_tiles
+from nearest import point_tiles
 
 import cake
 from cake.lang import (
@@ -38,6 +38,7 @@ from cake.lang import (
     where,
 )
 
+POINTS = 256
 ROWS = TILE = 128
 TEAMS = POINTS // ROWS
 
@@ -69,7 +70,7 @@ def kmeans_assign(
     products = pipeline(2, producer=issuer, consumer="search")
 
     with role("load", warps=1):
-        for batch, first in point_tiles(x):
+        for batch, first in point_tiles(x, POINTS):
             slot = new_points.acquire()
             tma_load(x_tile[slot], x, at=(batch, first, 0), signal=slot, cache="evict_first")
             slot.commit()
@@ -88,7 +89,7 @@ def kmeans_assign(
         new_points.drain()
 
     with role("mma", warps=1):
-        for _ in point_tiles(x):
+        for _ in point_tiles(x, POINTS):
             held = new_points.wait()
             for _ in range(0, K, TILE):
                 slot, product = centroids.wait(), products.acquire()
@@ -101,7 +102,7 @@ def kmeans_assign(
             held.release()
 
     with role("search", warps=4, instances=TEAMS) as me:
-        for batch, first in point_tiles(x):
+        for batch, first in point_tiles(x, POINTS):
             kept = fragment(inf, f32, ROWS, span, "tmem")
             best = fragment(inf, f32, ROWS, 1, "tmem")
             start = fragment(0, i32, ROWS, 1, "tmem")

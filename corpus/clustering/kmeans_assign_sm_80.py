@@ -6,7 +6,7 @@ ring. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids.
 
 from math import inf
 
-from kmeans_assign import nearer
+from nearest import nearer
 
 import cake
 from cake.lang import (

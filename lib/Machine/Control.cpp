@@ -171,7 +171,7 @@ static std::optional<Outcome> test(Warp &warp, const Instruction &op,
                : choose(warp, op, Question::Kind::Condition, data)) != 0)
         outcome.taken |= outcome.unknown;
       outcome.unknown = 0;
-    } else if (op.guardsSync) {
+    } else if (op.guardsSync && !data.isUniform()) {
       Fault(warp, op, Rule::Divergence,
             "the lanes of " + nameRole(warp) +
                 " can disagree on this condition, but it guards "
@@ -287,6 +287,10 @@ void machine::executeLoop(Warp &warp, const Instruction &op) {
 }
 
 static uint32_t getGuessLimit(const Instruction &test) {
+  // Shuffles and votes, which are all that such a loop can guard, keep no
+  // range.
+  if (test.guardsSync)
+    return 1;
   return test.isTracked() ? kMaxGuesses : 3;
 }
 
@@ -408,10 +412,14 @@ void machine::executeRepeat(Warp &warp, const Instruction &op) {
   bool widens = frame.guesses >= getGuessLimit(code.instructions[frame.test]);
   executeCopy(warp, op);
   for (unsigned n = 0; widens && n < op.numResults; ++n) {
+    // Lanes that have made the same trips still agree where they did.
+    bool agrees = warp.active == frame.entry &&
+                  summarise(warp, op.results[n], warp.active).isUniform();
     Value &carried = warp[op.results[n]];
     carried.unknown = kAllLanes;
     carried.data =
-        Unknown::any(warp.run.freshIdentity(), 64, 0, Unknown::Opaque);
+        Unknown::any(warp.run.freshIdentity(), 64,
+                     agrees ? Unknown::kUniform : 0, Unknown::Opaque);
   }
   ++frame.trips;
   warp.next = op.target + 1;

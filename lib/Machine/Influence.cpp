@@ -74,6 +74,9 @@ uint8_t Slice::getEffect(const Instruction &op) const {
   OpClass kind = op.getClass();
   if (!effects || kind < OpClass::Check)
     return 0;
+  // These need the whole warp, but order nothing and never wait.
+  if (op.opcode == Opcode::Shuffle || op.opcode == Opcode::Ballot)
+    return kSteersAddress;
   return kind >= OpClass::Sync ? kSteersSync : kSteersAddress;
 }
 

@@ -31,6 +31,27 @@ def kmeans_assign(x, c, norms, labels):
     labels[:] = scores(x, c, norms).argmin(-1)
 
 
+def kmeans_update(x, labels, c, means):
+    members = f32(labels[:, None] == np.arange(c.shape[1])[:, None])
+    counts = members.sum(-1, keepdims=True)
+    means[:] = np.where(counts > 0, members @ f32(x) / counts.clip(1), f32(c))
+
+
+def kmeans(x, c, norms, labels, means):
+    kmeans_assign(x, c, norms, labels)
+    kmeans_update(x, labels, c, means)
+
+
+def knn_search(queries, points, neighbours, distances, precision=np.float32):
+    apart = ((f32(queries)[:, None] - f32(points)) ** 2).sum(-1)
+    neighbours[:] = f32(apart.astype(precision)).argsort(-1)[:, : neighbours.shape[1]]
+    distances[:] = np.take_along_axis(apart, neighbours, -1)
+
+
+def knn_build(points, neighbours, distances):
+    knn_search(points, points, neighbours, distances)
+
+
 def gemm_bf16(a, b, c):
     c[:] = f32(a) @ f32(b).T
 
@@ -93,6 +114,19 @@ def starts_from_a_finite_best(x, c, norms, labels):
     labels[:] = np.minimum(scores(x, c, norms), 1e30).argmin(-1)
 
 
+def zeroes_empty_clusters(x, labels, c, means):
+    kmeans_update(x, labels, 0 * c, means)
+
+
+def ranks_in_bf16(queries, points, neighbours, distances):
+    knn_search(queries, points, neighbours, distances, precision=points.dtype)
+
+
+def repeats_a_neighbour(queries, points, neighbours, distances):
+    knn_search(queries, points, neighbours, distances)
+    neighbours[:, 1] = neighbours[:, 0]
+
+
 def drops_the_last_step(a, b, c):
     gemm_bf16(a[:, :-8], b[:, :-8], c)
 
@@ -120,6 +154,9 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("kmeans_assign", "random", compares_in_bf16),
         ("kmeans_assign", "far centroids", padding_can_win),
         ("kmeans_assign", "huge", starts_from_a_finite_best),
+        ("kmeans_update", "empty clusters", zeroes_empty_clusters),
+        ("knn_search", "many tiles and neighbours", ranks_in_bf16),
+        ("knn_search", "all tied", repeats_a_neighbour),
         ("gemm_bf16", "long sum", drops_the_last_step),
         ("gemm_bf16", "random", accumulates_in_bf16),
         ("kda_prefill", "random", plain_delta_rule.transposes_the_state),

@@ -188,3 +188,22 @@ def insert(x: In[f32, 32], y: Out[f32, 32]):
 def test_a_store_to_an_unknown_place_is_undecided_once():
     report = cake.check(insert)
     assert (report.verdict, [f.resource for f in report.findings]) == ("undecided", ["best"])
+
+
+@cake.kernel(warps=1, grid=1)
+def walks_a_vote(x: In[f32, 32], y: Out[f32, 32], *, fault=""):
+    mine, total = x[c.lane_id()], f32(0)
+    lanes = c.ballot(mine > 0.0)
+    if fault == "own_lane":
+        lanes &= 1 << c.lane_id()
+    while lanes != 0:  # at: own_lane
+        total += c.shuffle(mine, c.trailing_zeros(lanes))
+        lanes &= lanes - 1
+    y[c.lane_id()] = total
+
+
+def test_shuffles_in_a_loop_on_data_need_only_that_the_lanes_agree():
+    report = cake.check(walks_a_vote)
+    expect_clean(report)
+    assert "sampled-data" not in [a["name"] for a in report.coverage["assumptions"]]
+    expect_finding(cake.check(walks_a_vote, fault="own_lane"), "divergence", "own_lane")
