@@ -64,6 +64,10 @@ def fla_prefill(
         return {"o": o, "final": final} if has_final else {"o": o}
 
     forms = batchings(cu_seqlens, q, k, v, g, beta)
+    # fla tunes each form once, whatever the lengths. This leaves the packed one to be tuned on
+    # several sequences, and not on one long one.
+    if len(cu_seqlens) == 2:
+        del forms["packed"]
     return {label: functools.partial(call, *form) for label, form in forms.items()}
 
 

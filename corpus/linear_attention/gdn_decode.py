@@ -8,9 +8,9 @@ from cake.lang import DType, In, InOut, Out, align, bf16, f32, i32, strided
 
 @cake.kernel(target="sm_90a", warps=lambda warps: warps)
 def gdn_decode(
-    q: In[bf16, "B", "T", "G", D, strided],
-    k: In[bf16, "B", "T", "G", D, strided],
-    v: In[bf16, "B", "T", "H", D, strided],
+    q: In[bf16, "B", "T", "G", D],
+    k: In[bf16, "B", "T", "G", D],
+    v: In[bf16, "B", "T", "H", D],
     g: In["decay", "B", "T", "H", align(4)],
     beta: In[bf16, "B", "T", "H", align(2)],
     A_log: In[f32, "H", align(4)],
@@ -23,19 +23,20 @@ def gdn_decode(
     lower_bound: f32,
     *,
     T: int = 1,
+    G: int = 16,
+    H: int = 32,
     decay: DType = bf16,
     state: DType = f32,
     gate: str = "softplus",
     sigmoid: bool = True,
     normalize: bool = True,
     warps: int = 4,
-    lanes: int = 8,
+    lanes: int = 16,
     depth: int = 2,
-    reads: str | None = None,
-    writes: str | None = None,
+    tokens_first: bool = False,
 ):
     decode(
         q, k, v, g, beta, A_log, dt_bias, slots, accepted, pool, o, scale, lower_bound,
-        gate=gate, sigmoid=sigmoid, normalize=normalize, warps=warps, lanes=lanes, depth=depth,
-        reads=reads, writes=writes,
+        gate=gate, sigmoid=sigmoid, normalize=normalize,
+        warps=warps, lanes=lanes, depth=depth, tokens_first=tokens_first,
     )  # fmt: skip

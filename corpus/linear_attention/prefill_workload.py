@@ -66,7 +66,7 @@ CASES = [
     packed("one token", [1]),
     packed("ragged and empty", [0, 70, 0, 0, 1, 129, 15, 0]),
     packed("many heads", [17, 3], H=7),
-    *(packed(name, [200], inputs) for name, inputs in STRESS.items()),
+    *(Case(name, sizes(200, 1, 1), inputs) for name, inputs in STRESS.items()),
     packed("bf16 states and 64-bit offsets", [65, 0, 20], state="bf16", index="i64"),
     packed("no initial state", [33, 0, 64], has_initial=False),
     packed("no final state", [33, 64], has_final=False),

@@ -1,9 +1,8 @@
 """What the decoding kernels share: the delta rule token by token, on states held in registers.
 
-A state is stored value by key, and its rows never meet, so a CTA takes a few rows of one head and
-a few lanes take each row. All the time goes to moving states. The CTA therefore asks for its rows
-as soon as it knows their slot; while they travel, each warp turns one token's inputs into what the
-rows need, and leaves that in shared memory.
+The value channels of a state never meet, so a CTA takes a few of one head and a few lanes take
+each. All the time goes to moving states. The CTA therefore asks for its part as soon as it knows
+the slot; while that travels, the warps turn the tokens' inputs into what the recurrence needs.
 """
 
 from operator import add
@@ -19,11 +18,10 @@ from cake.lang import (
     grid,
     lane_id,
     load,
-    maximum,
     minimum,
     precondition,
-    require,
     rsqrt,
+    shuffle_xor,
     size,
     smem,
     store,
@@ -36,95 +34,187 @@ from cake.lang import (
 )
 
 D, WIDTH = 128, 4
-QUERY, KEY, VALUE, DECAY = range(4)
+QUERY, KEY, DECAY, VALUE = range(4)
 
 
-def dot(left, right, lanes):
-    """Of two rows that lie across `lanes` lanes, as lists of vectors."""
+def products(left, right):
+    """The lane's share of a dot product of two lists of vectors."""
     terms = left[0] * right[0]
     for x, y in zip(left[1:], right[1:], strict=True):
         terms = fma(x, y, terms)
-    return warp_reduce(add, (terms[0] + terms[1]) + (terms[2] + terms[3]), lanes=lanes)
+    return (terms[0] + terms[1]) + (terms[2] + terms[3])
 
 
 def unit(x):
-    return x * rsqrt(dot([x], [x], 32) + 1e-6)
+    return x * rsqrt(warp_reduce(add, products([x], [x])) + 1e-6)
+
+
+class Part:
+    """A thread's part of a state that is stored value by key, of which `lanes` lanes share a row.
+
+    It is a list for each of the `depth` value channels in `rows`, of a vector for each of the key
+    channels in `columns`. Making one declares the grid.
+    """
+
+    def __init__(self, G, H, warps, lanes, depth):
+        self.warps, self.lanes, self.depth = warps, lanes, depth
+        self.per_warp = 32 // lanes * depth
+        assert D % (warps * self.per_warp) == 0, "the rows of a CTA must divide a state"
+        assert depth <= lanes, "each row needs a lane to write its output"
+        assert H % G == 0, "the value heads must be a multiple of the key heads"
+        grid(D // (warps * self.per_warp), H, size("B", max=65535))
+        self.sequence, self.head, self.key_head = cta_id(2), cta_id(1), cta_id(1) // (H // G)
+        top = (cta_id(0) * warps + warp_id()) * self.per_warp
+        self.place, rows = self.arrange(lane_id())
+        self.rows = [top + row for row in rows]
+        self.columns = [first + WIDTH * self.place for first in range(0, D, lanes * WIDTH)]
+
+    def arrange(self, lane):
+        """The lane's place among those that share its rows, and those rows within the warp's."""
+        step = 32 // self.lanes
+        return lane % self.lanes, [lane // self.lanes + i * step for i in range(self.depth)]
+
+    def total(self, x):
+        return warp_reduce(add, x, lanes=self.lanes)
+
+    def load(self, states, slot, mask=None):
+        return [
+            [load(states, at=(slot, self.head, r, c), width=WIDTH, mask=mask) for c in self.columns]
+            for r in self.rows
+        ]
+
+    def store(self, states, slot, part, mask=None):
+        for r, row in zip(self.rows, part, strict=True):
+            for c, x in zip(self.columns, row, strict=True):
+                store(states, x.to(states.dtype), at=(slot, self.head, r, c), mask=mask)
+
+
+class KeyMajorPart(Part):
+    """The same of a state that is stored key by value. Neighbouring lanes fill a sector."""
+
+    def __init__(self, G, H, warps):
+        super().__init__(G, H, warps, lanes=16, depth=WIDTH)
+
+    def arrange(self, lane):
+        return lane // 2, [WIDTH * (lane % 2) + i for i in range(WIDTH)]
+
+    def total(self, x):
+        for distance in (16, 8, 4, 2):
+            x += shuffle_xor(x, distance)
+        return x
+
+    def load(self, states, slot):
+        blocks = [
+            [load(states, at=(slot, self.head, c + j, self.rows[0]), width=WIDTH) for j in range(4)]
+            for c in self.columns
+        ]
+        return [[vector([x[i] for x in block]) for block in blocks] for i in range(WIDTH)]
+
+    def store(self, states, slot, part):
+        for n, c in enumerate(self.columns):
+            for j in unroll(WIDTH):
+                x = vector([row[n][j] for row in part]).to(states.dtype)
+                store(states, x, at=(slot, self.head, c + j, self.rows[0]))
 
 
 def channels(tensor, at, mask=None):
-    """The lane's part of a head's channels, or the number that stands for them all."""
-    if len(tensor.shape) == len(at):
-        return vector([load(tensor, at=at, mask=mask)] * WIDTH)
-    return load(tensor, at=(*at, WIDTH * lane_id()), width=WIDTH, mask=mask)
+    """The lane's four channels of a head, which may have one number for them all."""
+    width = tensor.shape[len(at) :]
+    if width == (D,):
+        return load(tensor, at=(*at, WIDTH * lane_id()), width=WIDTH, mask=mask)
+    return vector([load(tensor, at=(*at, *[0] * len(width)), mask=mask)] * WIDTH)
+
+
+class Tokens:
+    """Making it asks for the inputs of a sequence's tokens, which the warps take in turn."""
+
+    def __init__(self, part, q, k, v, g, beta, A_log, dt_bias):
+        self.part, self.T = part, q.shape[1]
+        assert 1 <= self.T <= 8, "decoding takes 1 to 8 tokens of each sequence"
+        self.vectors, self.strengths = smem(f32, self.T, 4, D), smem(f32, self.T)
+        self.mine = [first + warp_id() for first in range(0, self.T, part.warps)]
+        heads = [part.key_head] * 2 + [part.head] * 3
+        self.fetched = [
+            [
+                channels(x, (part.sequence, t, head), t < self.T)
+                for x, head in zip((q, k, g, v, beta), heads, strict=True)
+            ]
+            for t in self.mine
+        ]
+        self.A_log, self.bias = A_log[part.head], channels(dt_bias, (part.head,))
+
+    def prepare(self, scale, lower_bound, gate, sigmoid, normalize):
+        """Leaves the warp's tokens in shared memory. A barrier must follow."""
+        for t, inputs in zip(self.mine, self.fetched, strict=True):
+            if t < self.T:
+                q, k, g, v, beta = [x.to(f32) for x in inputs]
+                if normalize:
+                    q, k = unit(q), unit(k)
+                decay = exp(log_decay(gate, g, exp(self.A_log), self.bias, lower_bound))
+                for kind, x in ((QUERY, scale * q), (KEY, k), (DECAY, decay), (VALUE, v)):
+                    store(self.vectors, x, at=(t, kind, WIDTH * lane_id()))
+                strength = logistic(beta[0]) if sigmoid else beta[0]
+                store(self.strengths, strength, at=t, mask=lane_id() == 0)
+
+    def read(self, t, kind):
+        return [load(self.vectors, at=(t, kind, c), width=WIDTH) for c in self.part.columns]
+
+    def advance(self, state, t):
+        decays, keys, following = self.read(t, DECAY), self.read(t, KEY), []
+        for r, row in zip(self.part.rows, state, strict=True):
+            row = [x * decay for x, decay in zip(row, decays, strict=True)]
+            recalled = self.part.total(products(row, keys))
+            update = self.strengths[t] * (self.vectors[t, VALUE, r] - recalled)
+            following.append([fma(key, update, x) for key, x in zip(keys, row, strict=True)])
+        return following
+
+    def answer(self, o, state, t, live=True):
+        """Of the lanes that share some rows, the i-th writes the output of the i-th."""
+        part, queries = self.part, self.read(t, QUERY)
+        outputs = [part.total(products(row, queries)) for row in state]
+        out, r = outputs[0], part.rows[0]
+        for i in unroll(1, part.depth):
+            mine = part.place == i
+            out, r = where(mine, outputs[i], out), where(mine, part.rows[i], r)
+        at = (part.sequence, t, part.head, r)
+        store(o, where(live, out, 0.0).to(bf16), at=at, mask=part.place < part.depth)
+
+
+def widened(state):
+    return [[x.to(f32) for x in row] for row in state]
 
 
 def decode(
     q, k, v, g, beta, A_log, dt_bias, slots, accepted, pool, o, scale, lower_bound,
-    *, gate, sigmoid, normalize, warps, lanes, depth, reads, writes,
+    *, gate, sigmoid, normalize, warps, lanes, depth, tokens_first,
 ):  # fmt: skip
-    """The body of a kernel of `warps` warps, in which `lanes` lanes share `depth` rows."""
-    T, rows = slots.shape[1], warps * 32 // lanes * depth
-    assert 1 <= T <= 8, "decoding takes 1 to 8 tokens of each sequence"
-    assert D % rows == 0, "the rows of a CTA must divide a state"
-    B, G, H = size("B", max=65535), size("G", max=1024), size("H", max=1024)
-    require(H % G == 0, "the value heads must be a multiple of the key heads")
+    """The body of a kernel over a pool of states, as `decode_workload` describes it.
+
+    The assembler sinks loads towards their use. With `tokens_first`, a warp prepares its tokens
+    before it asks for the state, so that their loads do not wait behind that of the slot.
+    """
+    T, part = slots.shape[1], Part(q.shape[2], v.shape[2], warps, lanes, depth)
     precondition(slots, min=-1, max=size("P") - 1, distinct=True)
     precondition(accepted, min=1, max=T)
-    grid(D // rows, H, B)
-    tokens, strengths = smem(f32, T, 4, D), smem(f32, T)
-
-    head, b, lane = cta_id(1), cta_id(2), lane_id()
-    key_head = minimum(head // maximum(H // G, 1), G - 1)
-    places = [slots[b, t] for t in range(T)]
-    last = accepted[b] - 1 if T > 1 else 0
-    rate, bias = A_log[head], channels(dt_bias, (head,))
-    mine = [first + warp_id() for first in range(0, T, warps)]
-    fetched = [
-        [channels(x, (b, t, h), t < T) for x, h in ((q, key_head), (k, key_head))]
-        + [channels(x, (b, t, head), t < T) for x in (v, g, beta)]
-        for t in mine
-    ]
+    places = [slots[part.sequence, t] for t in range(T)]
+    last = accepted[part.sequence] - 1 if T > 1 else 0
+    tokens = Tokens(part, q, k, v, g, beta, A_log, dt_bias)
+    if tokens_first:
+        tokens.prepare(scale, lower_bound, gate, sigmoid, normalize)
 
     source = places[0]
     for t in unroll(1, T):
         source = where(last == t, places[t], source)
+    live = source >= 0
     # The bound changes no value, but spares the checker a proof for each choice.
-    live, source = source >= 0, minimum(source, pool.shape[0] - 1)
-    top = cta_id(0) * rows + warp_id() * (rows // warps) + lane // lanes
-    my_rows = [top + i * (32 // lanes) for i in range(depth)]
-    columns = [first + lane % lanes * WIDTH for first in range(0, D, lanes * WIDTH)]
-    held = [
-        [load(pool, at=(source, head, r, c), width=WIDTH, mask=live, cache=reads) for c in columns]
-        for r in my_rows
-    ]
-
-    for t, inputs in zip(mine, fetched, strict=True):
-        if t < T:
-            query, key, value, logits, strength = [x.to(f32) for x in inputs]
-            if normalize:
-                query, key = unit(query), unit(key)
-            decay = exp(log_decay(gate, logits, exp(rate), bias, lower_bound))
-            for part, x in ((QUERY, scale * query), (KEY, key), (VALUE, value), (DECAY, decay)):
-                store(tokens, x, at=(t, part, WIDTH * lane))
-            store(
-                strengths, logistic(strength[0]) if sigmoid else strength[0], at=t, mask=lane == 0
-            )
+    state = part.load(pool, minimum(source, pool.shape[0] - 1), mask=live)
+    if not tokens_first:
+        tokens.prepare(scale, lower_bound, gate, sigmoid, normalize)
     sync_cta()
 
-    def shared(t, part):
-        return [load(tokens, at=(t, part, c), width=WIDTH) for c in columns]
-
-    state = [[x.to(f32) for x in row] for row in held]
-    for t, place in enumerate(places):
-        decays, keys = shared(t, DECAY), shared(t, KEY)
-        for i, r in enumerate(my_rows):
-            row = [x * decay for x, decay in zip(state[i], decays, strict=True)]
-            update = strengths[t] * (tokens[t, VALUE, r] - dot(row, keys, lanes))
-            state[i] = [fma(key, update, x) for key, x in zip(keys, row, strict=True)]
-            for x, c in zip(state[i], columns, strict=True):
-                at, kept = (place, head, r, c), live & (place >= 0)
-                store(pool, x.to(pool.dtype), at=at, mask=kept, cache=writes)
-        queries = shared(t, QUERY)
-        for row, r in zip(state, my_rows, strict=True):
-            out = where(live, dot(row, queries, lanes), 0.0)
-            store(o, out.to(bf16), at=(b, t, head, r), mask=lane % lanes == 0)
+    state = widened(state)
+    for t in range(T):
+        place = slots[part.sequence, t]
+        state = tokens.advance(state, t)
+        part.store(pool, place, state, mask=live & (place >= 0))
+        tokens.answer(o, state, t, live)

@@ -1,4 +1,6 @@
+import importlib.util
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +19,14 @@ def run(script, *words):
 @pytest.mark.parametrize("on", ["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_kmeans_agrees_with_scikit_learn(on):
     assert "1797 of 1797 labels agree" in run("examples/kmeans.py", "--on", on)
+
+
+@pytest.mark.parametrize("on", ["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_kimi_linear_agrees_with_its_stock_path(on):
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        pytest.skip("needs PyTorch and transformers")
+    output = run("examples/kimi_linear.py", "--on", on, "--repeats", "1")
+    assert re.search(r"the logits agree at (\d+) of \1 steps", output)
 
 
 def test_host_benchmarks_run():
