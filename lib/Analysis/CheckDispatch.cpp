@@ -4,8 +4,9 @@
 // conjunction of comparisons. Each guard in turn cuts its shapes out of them,
 // and MLIR's Presburger simplex drops the cells that are empty. A product of
 // sizes is one more unknown to it, which can only keep a cell that is empty in
-// truth. So a fault is reported only with a shape that was evaluated, and a
-// cell without a proof or a shape is `undecided`.
+// truth. Halving the ranges of the sizes then bounds the product more tightly.
+// A fault is reported only with a shape that was evaluated, and a cell without
+// a proof or a shape is `undecided`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,12 +16,16 @@
 #include "cake/Dialect/Cake/Cake.h"
 #include "cake/Target/Target.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace cake;
 using namespace cake::analysis;
 
 /// Past this many cuts, a guard is no longer taken apart.
 static constexpr unsigned kMaxCuts = 50'000;
+/// The boxes that may be looked at for one cell, and for all of them.
+static constexpr unsigned kMaxBoxes = 4000, kMaxAllBoxes = 40'000;
 
 namespace {
 using Cells = std::vector<Term>;
@@ -48,6 +53,7 @@ private:
     return domain.isNonZero(domain.translate(expr));
   }
   void cut(Term cell, Term condition, Cells &inside, Cells &outside);
+  Solution bisect(Term goal);
   Answer ask(ArrayRef<Term> cells, Term condition = Terms::kTrue);
   SmallVector<Term> getNeeds(unsigned route);
 
@@ -69,7 +75,7 @@ private:
   Report &report;
   Domain domain;
   Terms &terms;
-  unsigned cuts = 0;
+  unsigned cuts = 0, boxes = 0;
 };
 } // namespace
 
@@ -96,6 +102,50 @@ void DispatchChecker::cut(Term cell, Term condition, Cells &inside,
   llvm::append_range(isAll ? inside : outside, open);
 }
 
+Solution DispatchChecker::bisect(Term goal) {
+  using Box = SmallVector<std::pair<Term, analysis::Range>>;
+  std::deque<Box> open(1);
+  for (Term term : terms.cone(goal))
+    if (terms[term].kind == Node::Kind::Variable)
+      open.front().emplace_back(term, terms.range(term));
+  // Sizes spread over a log scale, so the halves do too.
+  auto spread = [](const auto &side) {
+    return (double(side.second.max) + 1) / (double(side.second.min) + 1);
+  };
+  unsigned limit = std::min(boxes + kMaxBoxes, kMaxAllBoxes);
+  for (; !open.empty() && boxes < limit; open.pop_front(), ++boxes) {
+    Box &box = open.front();
+    Term narrowed = goal;
+    Point least, most;
+    for (auto [variable, range] : box) {
+      least[variable] = range.min;
+      most[variable] = range.max;
+      narrowed = terms.substitute(narrowed, variable,
+                                  terms.fresh(Source::Untracked, range));
+    }
+    if (refute(terms, narrowed))
+      continue;
+    for (const Point &corner : {least, most})
+      if (domain.evaluate(goal, corner) != 0)
+        return {false, corner};
+    if (least == most)
+      continue;
+    auto *widest = llvm::max_element(box, [&](const auto &a, const auto &b) {
+      return spread(a) < spread(b);
+    });
+    analysis::Range whole = widest->second;
+    int64_t middle = std::clamp<int64_t>(
+        std::llround((double(whole.min) + 1) * std::sqrt(spread(*widest))) - 1,
+        whole.min, whole.max - 1);
+    for (analysis::Range half : {analysis::Range{whole.min, middle},
+                                 analysis::Range{middle + 1, whole.max}}) {
+      widest->second = half;
+      open.push_back(box);
+    }
+  }
+  return {open.empty(), std::nullopt};
+}
+
 Answer DispatchChecker::ask(ArrayRef<Term> cells, Term condition) {
   Answer answer;
   for (Term cell : cells) {
@@ -103,6 +153,9 @@ Answer DispatchChecker::ask(ArrayRef<Term> cells, Term condition) {
     if (refute(terms, goal))
       continue;
     Solution solution = domain.solve(goal, /*likely=*/true);
+    if (!solution.point && !solution.impossible &&
+        !terms.dependsOn(goal, ~setOf(Source::Size, Source::Multiprocessors)))
+      solution = bisect(goal);
     if (solution.point)
       return {false, domain.toCase(*solution.point, goal)};
     answer.impossible &= solution.impossible;

@@ -130,10 +130,8 @@ def test_the_proofs_agree_with_enumeration(seed):
 
     report = gates.check_programs(Source(drawn.ir(guards=guards)), cases=False)
     found = {(error.rule, error.resource) for error in report.errors}
-    doubts = len(report.findings) - len(report.errors)
-    assert found <= expected
-    assert len(expected - found) <= doubts
-    assert not doubts or any(c[3] for g, _ in guards for cell in g for c in cell)
+    assert found == expected
+    assert report.findings == report.errors
     for error in report.errors:
         if error.rule != "dead-route":
             assert str(taken[error.shape["M"], error.shape["N"]]) == str(error.resource)
