@@ -146,8 +146,9 @@ Stretch Scheduler::schedule(const Action &work) {
       cost.latency += std::max(passes - 1, 0.0);
     } else if (cost.cycles != 0) {
       // Units of one pipe and one rate compete for the same turns.
-      unsigned key = (cost.pipe ? indexOf(*cost.pipe) : kPipes) +
-                     (kPipes + 1) * static_cast<unsigned>(cost.cycles + 0.5);
+      unsigned key =
+          (cost.pipe ? indexOf(*cost.pipe) : kPipes) +
+          (kPipes + 1) * static_cast<unsigned>(std::lround(cost.cycles));
       time = pipes.try_emplace(key, cost.pipe ? cost.cycles : card.accessCycles)
                  .first->second.take(time);
       if (operation.unit == Unit::Imad)

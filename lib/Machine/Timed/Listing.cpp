@@ -10,7 +10,6 @@
 
 using namespace cake;
 using namespace cake::timed;
-using machine::Type;
 using Kind = Action::Kind;
 
 static constexpr const char *kOpcodeNames[] = {
