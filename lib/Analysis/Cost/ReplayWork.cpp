@@ -108,11 +108,16 @@ void Replay::startProduct(Scheduler &scheduler) {
   scheduler.next = scheduler.pipes.share();
 }
 
-/// Ordinary accesses get what the queued products leave of shared memory.
+/// Ordinary accesses get what the running product, and those in the tensor
+/// core's queue, leave of shared memory. The rest have yet to be issued.
 double Replay::getStarvation(const Warp &warp, double time,
                              double cycles) const {
-  double lost = 0;
+  double lost = 0, room = card.wgmmaQueueLength, start = time;
   for (const Product &product : schedulers[warp.scheduler].products) {
+    if (room <= 0)
+      break;
+    if (product.start > start)
+      room -= listing.actions[product.action].count;
     const Stretch &stretch = setup.stretches[product.action];
     double use = stretch.shared * kWarpgroupWarps / stretch.cycles;
     double span =
