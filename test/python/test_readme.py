@@ -21,7 +21,7 @@ def test_example_runs(tmp_path):
 
 def test_headlines_are_the_means_of_the_recorded_rows():
     rows = [r for r in results.read(ROOT / "corpus/results/h100.json") if "portfolio" not in r]
-    quoted = dict(re.findall(r"^\| `(\w+)` \|.*\| ([\d.]+)x \|$", README, re.M))
+    quoted = dict(re.findall(r"^\| `(\w+)` \|[^|]*\| ([\d.]+)x \|$", README, re.M))
     speedups = {name: [r["speedup"] for r in rows if r["workload"] == name] for name in quoted}
     assert quoted.keys() == {row["workload"] for row in rows}
     assert quoted == {name: f"{statistics.geometric_mean(s):.2f}" for name, s in speedups.items()}

@@ -54,7 +54,7 @@ def fallback_routes(declared: Declared) -> list[Route]:
     return routes
 
 
-def _route(variant: Variant, padding: Padding, regions: Sequence[Region]) -> Route:
+def _route(variant: Variant, padding: Padding, regions: Sequence[Region | str]) -> Route:
     guard = formulas.all_of([str(padding), variant.where, formulas.any_of(map(str, regions))])
     return Route(str(variant), guard, variant.settings | padding.settings)
 
@@ -83,7 +83,8 @@ def make_routes(
         ]
         for variant in declared.variants:
             if regions := [region for first, region in firsts if first is variant]:
-                routes.append(_route(variant, padding, regions))
+                is_alone = len(regions) == len(firsts)
+                routes.append(_route(variant, padding, ["True"] if is_alone else regions))
 
     def fill(shape: Shape) -> Route:
         padding = next(padding for padding in paddings if shape in padding)

@@ -31,7 +31,7 @@ from cake.portfolio.pool import Pool, Steps
 
 COST_MODEL = "the cost model"
 # A variant is timed unless its estimate is above the best by this factor and this much more.
-_PRUNE_FACTOR, _PRUNE_SLACK_US = 1.5, 10
+_PRUNE_FACTOR, _PRUNE_SLACK_US = 1.3, 5
 # The loss of a variant at a shape that it cannot take.
 _UNUSABLE = 1.5
 
@@ -128,7 +128,14 @@ class Tuning:
     def _translate(self) -> Steps[dict[str, list[Future[Report]]]]:
         """Also starts the gates, once for each kernel however many variants share it."""
         pool, path = self.session.pool, self.declared.path
-        wanted = [v.settings | p.settings for p in self.paddings for v in self.declared.variants]
+        wanted = []
+        for padding in self.paddings:
+            shapes = [shape for shape in self.shapes if shape in padding]
+            wanted += [
+                variant.settings | padding.settings
+                for variant in self.declared.variants
+                if not shapes or any(routing.suits(variant, padding, shape) for shape in shapes)
+            ]
         futures = {format_entries(s): pool.submit(self.rank, translate, path, s) for s in wanted}
         yield list(futures.values())
         checks: dict[Source, Future[Report]] = {}
@@ -244,6 +251,8 @@ class Tuning:
         chosen = selection.choose_variants(losses, portfolio.most_variants)
         measures = [*portfolio.domain.sizes, *portfolio.measures]
         most = portfolio.most_regions
+        # What a variant cannot take goes to another, for which the best all-rounder stands.
+        losses = np.where(losses == _UNUSABLE, losses[:, [losses.sum(axis=0).argmin()]], losses)
         preferences = []
         for region in selection.cut_regions(self.shapes, measures, losses[:, chosen], most):
             totals = losses[region.members].sum(axis=0)

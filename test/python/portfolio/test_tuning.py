@@ -81,7 +81,7 @@ def gpu(monkeypatch, project):
 
 
 def test_the_manual_runs(project, monkeypatch):
-    for line in re.findall(r"^\$ cake (.*)", project.page.partition("## Results")[0], re.M):
+    for line in re.findall(r"^\$ cake (.*)", project.page, re.M):
         project.cake(*shlex.split(line))
     audit = project.portfolio()
     assert (audit["verdict"], audit["shapes"], audit["held_out"]) == ("pass", 30, 10)
@@ -160,6 +160,16 @@ def test_the_next_best_variant_fills_a_gap(project, gpu):
     project.edit('"N >= 256"', '"N >= 256 and M != 37"')
     assert project.portfolio()["verdict"] == "pass"
     assert load(project.path).route({"M": 37, "N": 2048}).settings["warps"] != 16
+
+
+def test_a_variant_is_used_where_only_its_own_condition_sets_it_apart(project, gpu):
+    project.edit("shapes=30", "shapes=60, most_regions=2")
+    project.edit(
+        '(1, 4)), Variants(warps=16, where="N >= 256"', '4), Variants(warps=1, where="N < 256"'
+    )
+    project.portfolio()
+    shapes = [{"M": M, "N": N} for M, N in [(2000, 64), (2, 64), (2000, 1024)]]
+    assert [load(project.path).route(shape).settings["warps"] for shape in shapes] == [1, 4, 4]
 
 
 def test_a_guard_that_admits_too_much_is_not_stored(project, gpu):
