@@ -52,7 +52,8 @@ def measure(compiled: cake.Compiled, instance: Instance, timer: Timer) -> dict[s
     problem = Problem(instance, TorchArrays(instance.seed))
     library = load_module(instance.contract_path.with_name("delta_rule_baselines.py"))
     replays = {"CAKE": timer.capture(TorchLaunch(compiled, problem))}
-    for name, other in {x.name: x for x in (library.FLA_PREFILL, problem.baseline)}.items():
+    others = {x.name: x for x in (library.FLA_PREFILL, problem.baseline) if x is not None}
+    for name, other in others.items():
         problem.baseline = other
         replays[name] = baseline.tune(problem, timer, None).replay
     rounds = [[timer.time_us(replay) for replay in replays.values()] for _ in range(ROUNDS)]

@@ -43,6 +43,8 @@ def oracle(
 
 
 def shuffled_slots(random, B, T, P):
+    if P < B * T:
+        raise ValueError(f"needs a slot for each of {B * T} tokens, but P is {P}")
     return random.uniform((P,)).argsort()[: B * T].reshape(B, T)
 
 

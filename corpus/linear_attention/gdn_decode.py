@@ -3,7 +3,7 @@
 from recurrent import D, decode
 
 import cake
-from cake.lang import DType, In, InOut, Out, align, bf16, f32, i32, strided
+from cake.lang import DType, In, InOut, Out, align, bf16, f32, i32
 
 
 @cake.kernel(target="sm_90a", warps=lambda warps: warps)
@@ -17,7 +17,7 @@ def gdn_decode(
     dt_bias: In[f32, "H", align(4)],
     slots: In[i32, "B", "T", align(4)],
     accepted: In[i32, "B", align(4)],
-    pool: InOut["state", "P", "H", D, D, strided],
+    pool: InOut["state", "P", "H", D, D],
     o: Out[bf16, "B", "T", "H", D],
     scale: f32,
     lower_bound: f32,
@@ -30,7 +30,7 @@ def gdn_decode(
     gate: str = "softplus",
     sigmoid: bool = True,
     normalize: bool = True,
-    warps: int = 4,
+    warps: int = 1,
     lanes: int = 16,
     depth: int = 2,
     tokens_first: bool = False,

@@ -17,6 +17,7 @@ from cake.lang import (
     Out,
     align,
     bf16,
+    ceil,
     divide,
     exp,
     exp2,
@@ -25,6 +26,7 @@ from cake.lang import (
     fma,
     fragment,
     i32,
+    instance_id,
     lane_id,
     ldmatrix,
     load,
@@ -57,10 +59,12 @@ def last_row(tile):
 class ChannelGate:
     """Turns the tiles of k and q into Kd and Qd, and that of g into Kr if it has the room."""
 
-    def __init__(self, chunks, form, g, A_log, dt_bias, lower_bound, rough):
-        self.chunks, self.form, self.g, self.rough = chunks, form, g, rough
+    def __init__(self, chunks, form, g, A_log, dt_bias, lower_bound):
+        self.chunks, self.form, self.g = chunks, form, g
         self.A_log, self.dt_bias, self.lower_bound = A_log, dt_bias, lower_bound
         self.gates = smem(g.dtype, CHUNK, D, swizzle=128, stages=chunks.stages)
+        # A copy for each warp, which has no registers to spare for it.
+        self.biases = smem(f32, chunks.preparers, D)
         self.kept = self.gates
         if g.dtype != bf16:
             self.kept = smem(bf16, CHUNK, D, swizzle=128, stages=chunks.stages)
@@ -68,10 +72,9 @@ class ChannelGate:
     def begin(self):
         head = self.chunks.head
         self.rate = exp(self.A_log[head])
-        self.biases = [
-            load_fragment(self.dt_bias, WIDTH, 1, at=(head, first), layout="mma_acc")
-            for first in range(0, D, WIDTH)
-        ]
+        self.bias, at = self.biases[instance_id()], 4 * lane_id()
+        store(self.bias, load(self.dt_bias, at=(head, at), width=4), at=at)
+        sync_warp()
 
     def fetch(self, token):
         return None
@@ -87,12 +90,13 @@ class ChannelGate:
 
     def steps(self, slot, first):
         """The base-2 log-decays of some channels, as rows, in f16."""
-        view, bias = self.gates[slot].columns(first, WIDTH).T, self.biases[first // WIDTH]
+        view = self.gates[slot].columns(first, WIDTH).T
+        bias = load_fragment(self.bias[first : first + WIDTH], WIDTH, 1, layout="mma_acc")
         if view.dtype == bf16:
             g = ldmatrix(view, "mma_acc").to(f32)
         else:
             g = load_fragment(view, WIDTH, CHUNK, layout="mma_acc")
-        if self.form == "bounded" and self.rough:
+        if self.form == "bounded":
             # As a tanh, the logistic function takes one special instruction and not two.
             half, rate = 0.5 * LOG2_E * self.lower_bound, 0.5 * self.rate
             logs = fma(tanh(fma(g, rate, rate * bias)), half, half)
@@ -105,7 +109,8 @@ class ChannelGate:
         steepest = f32(STEEPEST)
         if self.form == "bounded":
             steepest = minimum(-LOG2_E * self.lower_bound, steepest)
-        offset, triangle = CHUNK / 2 * steepest, where(column <= row, f16(1), f16(0))
+        # As a whole number, it leaves channels that hardly decay with factors that bf16 holds.
+        offset, triangle = ceil(CHUNK / 2 * steepest), where(column <= row, f16(1), f16(0))
 
         def running_sums(first):
             start = fragment(offset, f32, CHUNK, WIDTH, "mma_acc")
@@ -121,14 +126,15 @@ class ChannelGate:
             if first + WIDTH < D:
                 following = running_sums(first + WIDTH)
             decay = exp2(sums)
-            whole = last_row(decay)
+            whole, growth = last_row(decay), divide(1.0, decay, approximate=True)
             kd, qd = k * decay.to(bf16), q * decay.to(bf16)
-            ki = k * divide(1.0, decay, approximate=True).to(bf16)
+            ki = k * growth.to(bf16)
             key_squares, query_squares = add_squares(k, key_squares), add_squares(q, query_squares)
             key_key, query_key = dots(kd, ki, key_key), dots(qd, ki, query_key)
             stmatrix(keys, kd)
             stmatrix(queries, qd)
-            stmatrix(restored, ki * whole.to(bf16))
+            # In fp32 the two factors cancel for the last tokens, which matter most to the state.
+            stmatrix(restored, k * (growth * whole).to(bf16))
             store_fragment(chunks.decays[slot, first : first + WIDTH], whole)
         sync_warp()
         at, back = (slot.stage, 4 * lane_id()), exp2(-offset)
@@ -162,13 +168,12 @@ def kda_prefill(
     sigmoid: bool = True,
     stages: int = 12,
     preparers: int = 6,
-    rough: bool = True,
 ):
     if decay != bf16:
         # Wider gates leave room for fewer stages.
         stages, preparers = 8, 4
     chunks = Chunks(cu_seqlens, stages=stages, preparers=preparers, decays=D)
-    gates = ChannelGate(chunks, gate, g, A_log, dt_bias, lower_bound, rough)
+    gates = ChannelGate(chunks, gate, g, A_log, dt_bias, lower_bound)
     chunks.run(
         gates, q, k, v, beta, initial, o, final, scale,
         has_initial=has_initial, has_final=has_final, normalize=normalize, sigmoid=sigmoid,

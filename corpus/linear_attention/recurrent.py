@@ -195,7 +195,8 @@ def decode(
     """
     T, part = slots.shape[1], Part(q.shape[2], v.shape[2], warps, lanes, depth)
     precondition(slots, min=-1, max=size("P") - 1, distinct=True)
-    precondition(accepted, min=1, max=T)
+    if T > 1:
+        precondition(accepted, min=1, max=T)
     places = [slots[part.sequence, t] for t in range(T)]
     last = accepted[part.sequence] - 1 if T > 1 else 0
     tokens = Tokens(part, q, k, v, g, beta, A_log, dt_bias)

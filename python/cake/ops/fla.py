@@ -7,11 +7,11 @@ these functions refuse it.
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from cake.errors import UsageError
 from cake.ops.delta_rule import FEW_TOKENS, Call, D, Form
 
-Tensor = torch.Tensor
 Result = tuple[Tensor, Tensor | None]
 
 # They choose how fla computes, and not what.

@@ -1,7 +1,9 @@
 """`cake.ops` agrees with the fp64 recurrence: in the simulator, and on a GPU under graph replay."""
 
 import inspect
+import re
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -184,8 +186,8 @@ def test_fla_defaults_fuse_nothing(place):
 def test_decoding_over_a_pool(place, function, T):
     channels, B = [] if function == "gdn_decode" else [D], 4
     tokens, weights = place.tokens(B, T, 1, 2, channels), place.weights(2, channels)
-    # The pool shares its pages with something else.
-    pool = place.states(B * T, 3)[:, :2]
+    # The pool of `kda_decode` may share its pages with something else.
+    pool = place.states(B * T, 3 if channels else 2)[:, :2]
     slots = place.drawn(lambda: (torch.randperm(B * T) - T - 1).clip(-1).view(B, T).int())
     accepted = place.drawn(lambda: torch.randint(1, T + 1, [B]).int())
 
@@ -223,6 +225,14 @@ def test_a_pool_beyond_2_to_the_31_elements():
     expected = reference(tokens, pool[-1:], None, True, **weights)
     o = ops.kda_decode(*tokens, pool, torch.tensor([len(pool) - 1], device="cuda"), **weights)
     assert_close(expected, [o, pool[-1:]], 0.004)
+
+
+def test_the_manual_s_example():
+    page = (Path(__file__).parents[3] / "docs/linear-attention.md").read_text()
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    with ops.simulated():
+        exec(code.replace('"cuda"', '"cpu"'), scope := {})
+    assert scope["o"].shape == (2, 1, 2, D) and scope["o"].isfinite().all()
 
 
 def test_no_tokens_leave_the_state():
