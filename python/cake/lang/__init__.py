@@ -71,6 +71,7 @@ from cake.lang.library import (
     mask_columns,
     persistent_tiles,
     team_reduce,
+    team_scan,
     warp_reduce,
 )
 from cake.lang.memory import (
@@ -281,6 +282,7 @@ __all__ = [
     "sync_warp",
     "tanh",
     "team_reduce",
+    "team_scan",
     "thread_id",
     "tma_commit",
     "tma_load",

@@ -69,6 +69,21 @@ def rmsnorm(x, weight, y, eps):
     y[:] = f32(x) / np.sqrt((f32(x) ** 2).mean(-1, keepdims=True) + eps) * f32(weight)
 
 
+def layernorm(x, weight, bias, y, eps):
+    centred = f32(x) - f32(x).mean(-1, keepdims=True)
+    y[:] = centred / np.sqrt((centred**2).mean(-1, keepdims=True) + eps) * f32(weight) + f32(bias)
+
+
+def softmax(x, y):
+    powers = np.exp(f32(x) - f32(x).max(-1, keepdims=True))
+    y[:] = powers / powers.sum(-1, keepdims=True)
+
+
+def topk(x, values, columns):
+    columns[:] = x.argsort(-1)[:, -columns.shape[1] :]
+    values[:] = np.take_along_axis(x, columns, -1)
+
+
 def faults(name, case_name, implementation):
     cases = load_contract(PATHS[name]).cases
     position = next((i for i, case in enumerate(cases) if case.name == case_name), None)
@@ -137,6 +152,16 @@ def accumulates_in_bf16(a, b, c):
         c[:] = f32(c) + f32(a[:, k : k + 64]) @ f32(b[:, k : k + 64]).T
 
 
+def repeats_a_column(x, values, columns):
+    topk(x, values, columns)
+    columns[:, 1] = columns[:, 0]
+
+
+def selects_in_f16(x, values, columns):
+    topk(f32(x.astype(np.float16)), values, columns)
+    values[:] = np.take_along_axis(x, columns, -1)
+
+
 def forgets_eps(x, weight, y, eps):
     rmsnorm(x, weight, y, 0)
 
@@ -166,6 +191,8 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("gdn_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),
         ("kda_decode", "padding", plain_delta_rule.starts_from_the_first_slot),
         ("kda_decode", "padding", plain_delta_rule.takes_padding_for_a_slot),
+        ("topk", "all tied", repeats_a_column),
+        ("topk", "close together", selects_in_f16),
         ("rmsnorm", "large eps", forgets_eps),
         ("rmsnorm", "ragged vectors", divides_by_the_padded_width),
     ],

@@ -168,3 +168,14 @@ def test_packed_tiles(reverse):
         for row in sorted(rows, reverse=reverse)
         for head in band
     ]
+
+
+@cake.kernel(warps=3, grid=1)
+def scanned(x: In[i32, 96], y: Out[i32, 96]):
+    y[c.thread_id()] = c.team_scan(x[c.thread_id()], c.smem(i32, 3))
+
+
+def test_team_scan_sums_the_earlier_threads():
+    x, y = np.random.default_rng(0).integers(-9, 9, 96, np.int32), np.empty(96, np.int32)
+    assert cake.simulate(scanned, x, y).verdict == "pass"
+    assert (y == x.cumsum() - x).all()

@@ -1,11 +1,14 @@
 """Combines values over a warp or a team."""
 
 from collections.abc import Callable
+from operator import add
 from typing import Any
 
+from cake.lang.functions import where
 from cake.lang.interpreter.loops import unroll
+from cake.lang.memory import load, store
 from cake.lang.sync import sync_team
-from cake.lang.threads import lane_id, shuffle_xor, warp_id
+from cake.lang.threads import lane_id, shuffle_up, shuffle_xor, warp_id
 
 Combiner = Callable[[Any, Any], Any]
 
@@ -48,3 +51,17 @@ def team_reduce(combine: Combiner, value: Any, scratch: Any, *, reuse: bool = Tr
     if reuse:
         sync_team()
     return value
+
+
+def team_scan(value: Any, scratch: Any) -> Any:
+    """The sum of an integer over the team's earlier threads.
+
+    `scratch` has an element for each warp, and may be written again after the team's next barrier.
+    """
+    total, lane = value, lane_id()
+    for distance in (1, 2, 4, 8, 16):
+        total += where(lane >= distance, shuffle_up(total, distance), 0)
+    store(scratch, total, at=warp_id(), mask=lane == 31)
+    sync_team()
+    totals = load(scratch, at=lane, mask=lane < scratch.shape[0])
+    return total - value + warp_reduce(add, where(lane < warp_id(), totals, 0))
