@@ -15,7 +15,14 @@ from cake import _cake
 from cake.compiler import cache
 from cake.compiler.compiled import Compiled
 from cake.compiler.gates import run_gates
-from cake.compiler.ptxas import AssemblyError, Ptxas, find_ptxas, read_findings, read_resources
+from cake.compiler.ptxas import (
+    AssemblyError,
+    Ptxas,
+    find_ptxas,
+    read_findings,
+    read_refusal,
+    read_resources,
+)
 from cake.compiler.source import Source, source_of
 from cake.errors import CompileError, DeviceError, InternalError, UndecidedWarning, UsageError
 from cake.findings import Location, Report
@@ -94,6 +101,7 @@ def _forward(lowered: Record, target: str | None) -> Record:
 
 def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, bytes]:
     kernels = lowered["plan"]["kernels"]
+    places = {name: Location.from_json(at) for name, at in lowered["locations"].items()}
     try:
         cubin, report = ptxas.assemble(lowered["text"], kernels[0]["target"])
         resources = {
@@ -102,8 +110,9 @@ def _assemble(source: Source, lowered: Record, ptxas: Ptxas) -> tuple[Record, by
         }
     except AssemblyError as error:
         cause = re.sub(r"\s+", " ", str(error))[:500]
+        if refusal := read_refusal(cause, places):
+            raise CompileError([refusal]) from None
         raise _internal_error(source, cause, lowered["text"]) from None
-    places = {name: Location.from_json(at) for name, at in lowered["locations"].items()}
     hints = [finding.to_json() for finding in read_findings(report, resources, places)]
     record = {
         "plan": lowered["plan"],

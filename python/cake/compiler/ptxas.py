@@ -131,9 +131,25 @@ def read_resources(report: str, kernel: str, shared_bytes: int) -> Resources:
 
 
 _SERIALIZED = re.compile(r"wgmma\.mma_async instructions are serialized(?: due to (.*?))?$")
+_CROWDED = re.compile(r"registers \((\d+)\) to compile .* function (\w+)\..* target of (\d+)")
 _INJECTED = re.compile(r"warpgroup\.wait is injected in around line (\d+)")
 _IGNORED = re.compile(r"'setmaxnreg' ignored[;,]? ?(.*?)$")
 _FUNCTION = re.compile(r" (?:in|for) (?:the )?function '([^']*)'")
+
+
+def read_refusal(report: str, locations: Mapping[str, Location]) -> Finding | None:
+    """Why ptxas gave up, if the kernel is at fault and not the compiler."""
+    if not (found := _CROWDED.search(report)):
+        return None
+    has, kernel, needs = found.groups()
+    return Finding(
+        "register-budget",
+        "conformance",
+        "error",
+        f"an instruction of `{kernel}` needs {needs} registers a thread, but has {has}",
+        locations.get(kernel, Location()),
+        help="narrow the accumulator, or use fewer warps or a lower occupancy",
+    )
 
 
 def read_findings(

@@ -2,7 +2,9 @@
 
 import pytest
 
+import cake
 from cake import DeviceError
+from cake import lang as c
 from cake.compiler import Resources, find_ptxas
 from cake.compiler.ptxas import AssemblyError, read_findings, read_resources
 from cake.runtime import toolkit
@@ -99,3 +101,21 @@ def test_injected_wgmma_wait():
 def test_bad_ptx():
     with pytest.raises(AssemblyError, match="ptx, line 3"):
         assemble("", "nonsense;")
+
+
+@cake.kernel(warps=16, grid=1)
+def crowded(x: c.In[c.bf16, 256, 64], y: c.Out[c.f32, 64, 256]):
+    tile, landed = c.smem(c.bf16, 256, 64, swizzle=128), c.mbarrier("cta")
+    c.tma_load(tile, x, at=(0, 0), signal=landed)
+    landed.arrive()
+    landed.wait()
+    if c.warp_id() < 4:
+        c.store_fragment(y, c.wgmma(tile.rows(0, 64), tile.T).wait(), at=(0, 0))
+
+
+def test_an_instruction_that_cannot_have_its_registers_is_the_kernels_fault():
+    with pytest.raises(
+        cake.CompileError, match=r"needs \d+ registers a thread, but has 128"
+    ) as error:
+        cake.compile(crowded)
+    assert [finding.rule for finding in error.value.findings] == ["register-budget"]
