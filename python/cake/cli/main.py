@@ -25,6 +25,7 @@ COMMANDS = (
     "learn",
     "experiment",
     "portfolio",
+    "export",
     "serve",
     "mutate",
     "doctor",

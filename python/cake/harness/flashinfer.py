@@ -34,7 +34,7 @@ from cake.runtime import numpy_dtype
 
 Definition = Mapping[str, Any]
 
-_DTYPES = {
+DTYPES = {
     "float32": "f32",
     "float16": "f16",
     "bfloat16": "bf16",
@@ -50,7 +50,7 @@ _DTYPES = {
 _SMALL = 8
 
 
-def _check(definition: Any) -> None:
+def check_definition(definition: Any) -> None:
     members = {"name": str, "axes": dict, "inputs": dict, "outputs": dict, "reference": str}
     for name, kind in members.items():
         if not isinstance(definition, dict) or not isinstance(definition.get(name), kind):
@@ -63,8 +63,8 @@ def _check(definition: Any) -> None:
     for name, spec in (*definition["inputs"].items(), *definition["outputs"].items()):
         if not isinstance(spec, dict) or not isinstance(spec.get("shape", 0), list | None):
             raise UsageError(f"`{name}` needs a `shape`, which is a list of axes or null")
-        if str(spec.get("dtype")) not in _DTYPES:
-            known = ", ".join(_DTYPES)
+        if str(spec.get("dtype")) not in DTYPES:
+            known = ", ".join(DTYPES)
             raise UsageError(f"`{name}` has the dtype {spec.get('dtype')}, but CAKE has {known}")
         if unknown := [a for a in spec["shape"] or () if str(a) not in definition["axes"]]:
             raise UsageError(f"`{name}` has the axis `{unknown[0]}`, which is not declared")
@@ -87,7 +87,7 @@ def _holds(definition: Definition, sizes: Shape) -> bool:
 
 
 def _argument(name: str, spec: Definition, definition: Definition, value: Any) -> Tensor | Scalar:
-    dtype = _DTYPES[spec["dtype"]]
+    dtype = DTYPES[spec["dtype"]]
     element = numpy_dtype(dtype)
     shape = [definition["axes"][axis].get("value", axis) for axis in spec["shape"] or ()]
     if name in definition["outputs"]:
@@ -137,7 +137,7 @@ def make_contract(
     `values` gives the scalars, and makes those inputs for which normal numbers will not do, as an
     `Input`'s `value` does. The reference is both the oracle and the baseline.
     """
-    _check(definition)
+    check_definition(definition)
     variable = [name for name, axis in definition["axes"].items() if axis["type"] == "var"]
     if set(shape) != set(variable):
         needed = ",".join(f"{name}=..." for name in variable) or "nothing"
@@ -176,13 +176,18 @@ def make_contract(
     )
 
 
-def convert(path: Path, shape: Shape, settings: Mapping[str, Any]) -> tuple[str, str]:
-    """The workload's name, and the text of a contract's file that holds the definition."""
+def read_definition(path: Path) -> Definition:
     try:
-        definition = json.loads(read_text(path))
+        definition: Definition = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise UsageError(f"{path} is not JSON: {error}") from None
-    _check(definition)
+    check_definition(definition)
+    return definition
+
+
+def convert(path: Path, shape: Shape, settings: Mapping[str, Any]) -> tuple[str, str]:
+    """The workload's name, and the text of a contract's file that holds the definition."""
+    definition = read_definition(path)
     values = {name: value for name, value in settings.items() if name in definition["inputs"]}
     about = f"{definition.get('description') or ''}\nIt computes:\n{definition['reference']}"
     lines = [

@@ -1,10 +1,29 @@
-"""The corpus's kernels as functions on PyTorch tensors, with the arguments of other libraries'.
+"""The corpus as functions on PyTorch tensors, registered as custom ops in `torch.ops.cake`.
 
-A call compiles its kernel the first time that it meets a combination of options. It never waits for
-the GPU and allocates only through PyTorch, so a CUDA graph can capture it. There are no gradients.
+A call compiles its kernel the first time that it meets a combination of options. It does not wait
+for the GPU and allocates only through PyTorch, so CUDA graphs and `torch.compile` take it.
 """
 
 from cake.ops import flash_kda
+from cake.ops.attention_family import (
+    attention,
+    attention_bwd,
+    attention_decode,
+    attention_fwd,
+    mla_decode,
+    mqa_logits,
+    mqa_logits_paged,
+    sparse_attention,
+)
+from cake.ops.clustering import (
+    kmeans,
+    kmeans_assign,
+    kmeans_step,
+    kmeans_update,
+    knn,
+    knn_build,
+    knn_search,
+)
 from cake.ops.fla import (
     chunk_gated_delta_rule,
     chunk_kda,
@@ -13,9 +32,15 @@ from cake.ops.fla import (
     fused_recurrent_kda_fwd,
 )
 from cake.ops.kernels import simulated
+from cake.ops.matmul import gemm, gemm_mxfp8
+from cake.ops.normalization import rmsnorm
 from cake.ops.pooled import gdn_decode, kda_decode
 
 __all__ = [
+    "attention",
+    "attention_bwd",
+    "attention_decode",
+    "attention_fwd",
     "chunk_gated_delta_rule",
     "chunk_kda",
     "flash_kda",
@@ -23,6 +48,20 @@ __all__ = [
     "fused_recurrent_kda",
     "fused_recurrent_kda_fwd",
     "gdn_decode",
+    "gemm",
+    "gemm_mxfp8",
     "kda_decode",
+    "kmeans",
+    "kmeans_assign",
+    "kmeans_step",
+    "kmeans_update",
+    "knn",
+    "knn_build",
+    "knn_search",
+    "mla_decode",
+    "mqa_logits",
+    "mqa_logits_paged",
+    "rmsnorm",
     "simulated",
+    "sparse_attention",
 ]

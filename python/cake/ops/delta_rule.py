@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from cake.errors import UsageError
-from cake.ops.kernels import dense, dense_rows, element_type, expect_shape, launch
+from cake.ops.delta_launches import delta_rule_decode, delta_rule_prefill, delta_rule_step
+from cake.ops.kernels import element_type, expect_shape
 
 D = 128
 # The most tokens of a sequence that the recurrent kernels take.
@@ -36,28 +37,27 @@ class Call:
             if tensor.ndim != 4 or tensor.shape[-1] != D:
                 found = list(tensor.shape)
                 raise UsageError(f"`{name}` needs shape [B, T, heads, {D}], but has {found}")
-        self.B, self.T, self.H, _ = B, T, H, _ = v.shape
+        B, T, H, _ = v.shape
+        self.B: int = B
+        self.T, self.H = T, H
         self.G = q.shape[2]
         if self.G == 0 or H % self.G:
             raise UsageError(f"needs value heads in multiples of its {self.G} key heads, not {H}")
         channels = (D,) if rule == "kda" else ()
         element_type("beta", beta, "bf16", "f32")
-        self.parameters: dict[str, Any] = {
-            "decay": element_type("g", g, "bf16", "f32"),
-            "gate": _gate(form),
-            "sigmoid": bool(form.sigmoid),
-            "normalize": bool(form.normalize),
-        }
+        element_type("g", g, "bf16", "f32")
+        gate = _gate(form)
         expect_shape("q", q, B, T, self.G, D)
         expect_shape("k", k, B, T, self.G, D)
         expect_shape("g", g, B, T, H, *channels)
         expect_shape("beta", beta, B, T, H)
-        self.rule, self.q, self.k, self.v = rule, q, k, v
-        self.g, self.beta = dense(g), dense(beta.to(torch.bfloat16))
-        self.A_log = self._weights("A_log", form.A_log, form, H)
-        self.dt_bias = self._weights("dt_bias", form.dt_bias, form, H, *channels)
+        self.rule, self.v = rule, v
+        A_log = self._weights("A_log", form.A_log, form, H)
+        dt_bias = self._weights("dt_bias", form.dt_bias, form, H, *channels)
+        self.tokens = [q, k, v, g, beta.to(torch.bfloat16), A_log, dt_bias]
         scale = D**-0.5 if form.scale is None else form.scale
-        self.scalars = (float(scale), float(form.lower_bound or 0))
+        numbers = float(scale), float(form.lower_bound or 0)
+        self.options = (*numbers, gate, bool(form.sigmoid), bool(form.normalize))
 
     def _weights(self, name: str, given: Any, form: Form, *shape: int) -> torch.Tensor:
         if form.A_log is None:
@@ -66,7 +66,7 @@ class Call:
             return self.v.new_zeros(shape, dtype=torch.float32)
         if given.numel() != math.prod(shape):
             raise UsageError(f"`{name}` needs {list(shape)} elements, but has {list(given.shape)}")
-        return dense(given.float().reshape(shape))
+        return given.float().reshape(shape)
 
     def output(self, out: torch.Tensor | None) -> torch.Tensor:
         if out is None:
@@ -79,7 +79,7 @@ class Call:
 
     def sequences(self, cu_seqlens: torch.Tensor | None) -> int:
         if cu_seqlens is None:
-            return int(self.B)
+            return self.B
         element_type("cu_seqlens", cu_seqlens, "i32", "i64")
         if cu_seqlens.ndim != 1 or len(cu_seqlens) < 2:
             raise UsageError(f"`cu_seqlens` needs shape [N + 1], but has {list(cu_seqlens.shape)}")
@@ -114,60 +114,28 @@ class Call:
         if cu_seqlens is None:
             end = self.B * self.T + 1
             cu_seqlens = torch.arange(0, end, self.T, dtype=torch.int32, device=o.device)
-        if initial is not None and final is not None and initial.data_ptr() == final.data_ptr():
-            initial = initial.clone()
-        q, k = self.q, self.k
+        q, k, *others = self.tokens
         if self.G != self.H:
             q, k = (x.repeat_interleave(self.H // self.G, 2) for x in (q, k))
         dtype = torch.float32 if state == "f32" else torch.bfloat16
-        absent = o.new_empty((0, self.H, D, D), dtype=dtype)
-        launch(
-            f"{self.rule}_prefill",
-            *(dense(x).flatten(0, 1) for x in (q, k, self.v, self.g, self.beta)),
-            self.A_log,
-            self.dt_bias,
-            dense(cu_seqlens),
-            absent if initial is None else dense(initial),
-            o.flatten(0, 1),
-            absent if final is None else final,
-            *self.scalars,
-            state=state,
-            index=element_type("cu_seqlens", cu_seqlens, "i32", "i64"),
-            has_initial=initial is not None,
-            has_final=final is not None,
-            **self.parameters,
+        initial, final = (
+            o.new_empty((0, self.H, D, D), dtype=dtype) if x is None else x
+            for x in (initial, final)
         )
+        delta_rule_prefill(self.rule, [q, k, *others], cu_seqlens, initial, o, final, *self.options)
 
     def step(
         self, o: torch.Tensor, initial: torch.Tensor, final: torch.Tensor, key_major: bool
     ) -> None:
         """A few tokens, from one state for each sequence to another."""
-        state = self.check_states(self.B, initial, final)
-        launch(
-            "linear_attention/delta_step.py",
-            *map(dense_rows, (self.q, self.k, self.v)),
-            self.g.view(self.B, self.T, self.H, -1),
-            self.beta,
-            self.A_log,
-            self.dt_bias.view(self.H, -1),
-            dense(initial),
-            o,
-            final,
-            *self.scalars,
-            T=self.T,
-            G=self.G,
-            H=self.H,
-            C=D if self.rule == "kda" else 1,
-            state=state,
-            key_major=key_major,
-            **self.parameters,
-        )
+        self.check_states(self.B, initial, final)
+        delta_rule_step(self.tokens, initial, o, final, key_major, *self.options)
 
     def decode(
         self, o: torch.Tensor, pool: torch.Tensor, slots: torch.Tensor, accepted: Any
     ) -> None:
         """A few tokens, over a pool of states that are stored value by key."""
-        state = element_type("pool", pool, "f32", "bf16")
+        element_type("pool", pool, "f32", "bf16")
         element_type("slots", slots, "i32", "i64")
         slots = slots[:, None] if slots.ndim == 1 else slots
         expect_shape("slots", slots, self.B, self.T)
@@ -178,24 +146,8 @@ class Call:
             accepted = slots[:, 0] if self.T == 1 else slots.new_ones(self.B)
         element_type("accepted", accepted, "i32", "i64")
         if self.B:
-            launch(
-                f"{self.rule}_decode",
-                *map(dense, (self.q, self.k, self.v)),
-                self.g,
-                self.beta,
-                self.A_log,
-                self.dt_bias,
-                slots.int().contiguous(),
-                accepted.int().contiguous(),
-                pool,
-                o,
-                *self.scalars,
-                T=self.T,
-                G=self.G,
-                H=self.H,
-                state=state,
-                **self.parameters,
-            )
+            indices = slots.int(), accepted.int()
+            delta_rule_decode(self.rule, self.tokens, *indices, pool, o, *self.options)
 
 
 def _gate(form: Form) -> str:

@@ -27,10 +27,20 @@ _UNSUPPORTED = (
 
 
 class _Request:
-    """Takes the arguments of one of the functions below by name, until none is left."""
+    """Takes what all the functions below have, and then their other options until none is left."""
 
-    def __init__(self, rule: str, arguments: dict[str, Any]) -> None:
-        self.left = left = {**arguments.pop("kwargs"), **arguments}
+    def __init__(
+        self,
+        rule: str,
+        tokens: tuple[Tensor, ...],
+        inputs: tuple[bool, bool, float | None],
+        states: tuple[Tensor | None, bool, bool, Tensor | None],
+        /,
+        **left: Any,
+    ) -> None:
+        self.left = left
+        normalize, sigmoid, scale = inputs
+        self.initial, self.keeps_final, value_first, self.cu_seqlens = states
         for name in _UNSUPPORTED:
             if (value := left.pop(name, None)) is not None and value is not False:
                 raise UsageError(f"the option `{name}` is not supported")
@@ -41,19 +51,9 @@ class _Request:
             raise UsageError("`use_gate_in_kernel` needs `A_log`")
         if fused and left.get("safe_gate") and lower_bound is None:
             raise UsageError("`safe_gate` with `use_gate_in_kernel` needs `lower_bound`")
-        form = Form(
-            A_log if fused else None,
-            dt_bias,
-            lower_bound,
-            left.pop("scale"),
-            normalize=left.pop("use_qk_l2norm_in_kernel"),
-            sigmoid=left.pop("use_beta_sigmoid_in_kernel"),
-        )
-        tokens = tuple(left.pop(name) for name in ("q", "k", "v", "g", "beta"))
+        form = Form(A_log if fused else None, dt_bias, lower_bound, scale, normalize, sigmoid)
         self.call = Call(rule, tokens, form)
-        self.value_first = any([left.pop("state_v_first"), left.pop("transpose_state_layout", 0)])
-        self.initial, self.cu_seqlens = left.pop("initial_state"), left.pop("cu_seqlens")
-        self.keeps_final = left.pop("output_final_state")
+        self.value_first = left.pop("transpose_state_layout", False) or value_first
 
     def _finish(self) -> None:
         if unknown := [name for name in self.left if name not in _HINTS]:
@@ -120,7 +120,19 @@ def chunk_kda(
     **kwargs: Any,
 ) -> Result:
     """Kimi Delta Attention: the outputs, and if asked for, the final states in fp32."""
-    return _Request("kda", dict(locals())).run()
+    return _Request(
+        "kda",
+        (q, k, v, g, beta),
+        (use_qk_l2norm_in_kernel, use_beta_sigmoid_in_kernel, scale),
+        (initial_state, output_final_state, state_v_first, cu_seqlens),
+        use_gate_in_kernel=use_gate_in_kernel,
+        allow_neg_eigval=allow_neg_eigval,
+        safe_gate=safe_gate,
+        lower_bound=lower_bound,
+        return_intermediate_states=return_intermediate_states,
+        cp_context=cp_context,
+        **kwargs,
+    ).run()
 
 
 def fused_recurrent_kda(
@@ -144,7 +156,18 @@ def fused_recurrent_kda(
     **kwargs: Any,
 ) -> Result:
     """The same as `chunk_kda`: both choose their kernel by the number of tokens."""
-    return _Request("kda", dict(locals())).run()
+    return _Request(
+        "kda",
+        (q, k, v, g, beta),
+        (use_qk_l2norm_in_kernel, use_beta_sigmoid_in_kernel, scale),
+        (initial_state, output_final_state, state_v_first, cu_seqlens),
+        use_gate_in_kernel=use_gate_in_kernel,
+        allow_neg_eigval=allow_neg_eigval,
+        A_log=A_log,
+        dt_bias=dt_bias,
+        lower_bound=lower_bound,
+        **kwargs,
+    ).run()
 
 
 def fused_recurrent_kda_fwd(
@@ -172,9 +195,18 @@ def fused_recurrent_kda_fwd(
     **kwargs: Any,
 ) -> Result:
     """`fused_recurrent_kda` in place; with `ssm_state_indices`, over a pool as in `kda_decode`."""
-    request = _Request("kda", dict(locals()))
-    for name in ("inplace_final_state", "ssm_state_indices", "num_accepted_tokens", "out"):
-        del request.left[name]
+    request = _Request(
+        "kda",
+        (q, k, v, g, beta),
+        (use_qk_l2norm_in_kernel, use_beta_sigmoid_in_kernel, scale),
+        (initial_state, output_final_state, state_v_first, cu_seqlens),
+        use_gate_in_kernel=use_gate_in_kernel,
+        allow_neg_eigval=allow_neg_eigval,
+        A_log=A_log,
+        dt_bias=dt_bias,
+        lower_bound=lower_bound,
+        **kwargs,
+    )
     if ssm_state_indices is None and num_accepted_tokens is not None:
         raise UsageError("`num_accepted_tokens` needs `ssm_state_indices`")
     if inplace_final_state:
@@ -203,7 +235,15 @@ def chunk_gated_delta_rule(
     **kwargs: Any,
 ) -> Result:
     """Gated DeltaNet: the outputs, and if asked for, the final states in fp32."""
-    return _Request("gdn", dict(locals())).run()
+    return _Request(
+        "gdn",
+        (q, k, v, g, beta),
+        (use_qk_l2norm_in_kernel, use_beta_sigmoid_in_kernel, scale),
+        (initial_state, output_final_state, state_v_first, cu_seqlens),
+        allow_neg_eigval=allow_neg_eigval,
+        cp_context=cp_context,
+        **kwargs,
+    ).run()
 
 
 def fused_recurrent_gated_delta_rule(
@@ -232,4 +272,16 @@ def fused_recurrent_gated_delta_rule(
         g = v.new_zeros(v.shape[:-1])
     if beta is None:
         beta = v.new_ones(v.shape[:-1])
-    return _Request("gdn", dict(locals())).run()
+    return _Request(
+        "gdn",
+        (q, k, v, g, beta),
+        (use_qk_l2norm_in_kernel, use_beta_sigmoid_in_kernel, scale),
+        (initial_state, output_final_state, state_v_first, cu_seqlens),
+        use_gate_in_kernel=use_gate_in_kernel,
+        allow_neg_eigval=allow_neg_eigval,
+        A_log=A_log,
+        dt_bias=dt_bias,
+        gk=gk,
+        gv=gv,
+        **kwargs,
+    ).run()
