@@ -1,8 +1,9 @@
 """The manual's pages, in a wheel or a checkout, and the part of them that a sealed agent gets."""
 
 import difflib
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cake.errors import UsageError
 
 # A passage that gives away a kernel or a tactic of some families of workloads.
 _PASSAGE = re.compile(r"^<!-- families: ([\w ]+) -->\n(.*?)^<!-- end -->\n", re.M | re.S)
+_LINK = re.compile(r"\[([^\[\]]+)\]\(([\w./-]+\.md|\.\./[\w./-]+)(?:#[\w-]*)?\)")
 
 
 def folder() -> Path:
@@ -22,6 +24,19 @@ def sections(page: str) -> dict[str, str]:
     """The page's parts by their second-level headings. What precedes the first has the key ""."""
     parts = re.split(r"^(?=## )", page, flags=re.M)
     return {"": parts[0], **{part[3:].partition("\n")[0]: part for part in parts[1:]}}
+
+
+def without_dead_links(pages: Mapping[str, str]) -> dict[str, str]:
+    """A link that leads out of these pages becomes its words."""
+
+    def mend(name: str, text: str) -> str:
+        def words_or_link(link: re.Match[str]) -> str:
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link[2]))
+            return link[0] if path.removesuffix(".md") in pages else link[1]
+
+        return _LINK.sub(words_or_link, text)
+
+    return {name: mend(name, text) for name, text in pages.items()}
 
 
 @dataclass(frozen=True)

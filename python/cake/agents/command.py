@@ -123,7 +123,8 @@ class CommandProposer:
             f"When you end your turn, the judge validates and times `{name}` as it stands, with "
             "the defaults of its parameters. That is one try. You then get another turn, with its "
             f"result. Only the kernel and `{NOTES}` are kept between turns, so note there what you "
-            "learn. The fastest correct try counts. To stop, leave the kernel unchanged.\n\n"
+            "learn. The fastest correct try counts, allowing for the GPU's drift. To stop,"
+            " leave the kernel unchanged.\n\n"
             f"{briefing.budget(search)}\n\n{briefing.history(search)}\n"
         )
 

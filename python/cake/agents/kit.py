@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cake.agents import tools
 from cake.agents.tools import Tool
 from cake.judge import Judge, cuda
-from cake.manual import Manual, sections
+from cake.manual import Manual, sections, without_dead_links
 from cake.tactics import catalogue
 
 # Every arm gets the guide's advice on the hardware, which names no language.
@@ -46,7 +46,8 @@ class Kit:
             chosen, language = (tools.CHECK, tools.SIMULATE, tools.MANUAL), "python"
             kept = "".join(text for title, text in guide.items() if title not in _ON_FINDINGS)
             pages = {"guide": kept, "language": manual.page("language")}
-        return cls([tool.without(*tools.UNBOUND) for tool in chosen], pages, language)
+        bound = [tool.without(*tools.UNBOUND) for tool in chosen]
+        return cls(bound, without_dead_links(pages), language)
 
 
 def _pages(manual: Manual) -> dict[str, str]:

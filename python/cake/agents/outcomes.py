@@ -37,6 +37,7 @@ def of_run(history: History) -> Row:
         "tries": len(tries),
         "first_correct_try": next(iter(right), None),
         "try_times_us": [None if e.refused else e.time_us for e in tries],
+        "try_speedups": [None if e.refused else e.speedup for e in tries],
         "refused_at": [e.stage if e.refused else None for e in tries],
         "tool_calls": calls,
         "gpu_runs": history.spent.gpu_runs,

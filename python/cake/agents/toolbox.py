@@ -13,8 +13,10 @@ from cake.agents.kit import Kit
 from cake.compiler.cost import Estimate
 from cake.errors import CakeError, CompileError, UsageError
 from cake.harness import corpus
+from cake.harness.contract import Shape, format_entries
 from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback, translate
 from cake.judge.candidate import Refusal, digest
+from cake.judge.task import SIMULATED_BYTES, SIMULATED_FLOPS
 from cake.lang.definition import DEFAULT_TARGET
 from cake.rules import find_rule
 
@@ -59,6 +61,17 @@ def _check_alone(candidate: Candidate, target: str) -> Evaluation:
         return replace(e, refused=True, faults=list(error.args))
     e.add_findings(report.findings)
     return replace(e, stage="gates", verdict=report.verdict, refused=report.verdict == "fail")
+
+
+def _only_at(task: Task, shape: Shape) -> Task:
+    task = replace(task, only=shape)
+    (trial,) = task.trials()
+    if not task.can_simulate(trial):
+        raise UsageError(
+            f"can simulate up to {SIMULATED_BYTES >> 20} MiB of tensors and "
+            f"{SIMULATED_FLOPS / 1e9:g} GFLOP, but {format_entries(trial.shape)} has more"
+        )
+    return task
 
 
 def _passed(e: Evaluation, findings: bool) -> str:
@@ -139,7 +152,7 @@ class Toolbox:
     def _judge(self, task: Task, on_gpu: bool) -> Judge:
         """Judges are kept, since their processes hold inputs and a tuned baseline."""
         kind = task.target if on_gpu else None
-        key = digest(task.to_json(), task.files, on_gpu)
+        key = digest(task.to_json(), task.files, task.only, on_gpu)
         with self._lock:
             if kind not in self._pools:
                 self._pools[kind] = LocalPool(task.target, on_gpu)
@@ -175,6 +188,8 @@ class Toolbox:
         target = stated[1] if stated else DEFAULT_TARGET
         findings = self._like.findings if self._like else True
         if (task := self._task(given, candidate, target)) is not None:
+            if stage == tools.SIMULATE.stage and given.get("shape"):
+                task = _only_at(task, given["shape"])
             e = self._judge(task, on_gpu=stage == "time").evaluate(candidate, until=stage)
         elif stage == "gates" and candidate.language != "cuda":
             e = _check_alone(candidate, target)
@@ -184,6 +199,8 @@ class Toolbox:
         headline, _, rest = feedback.render(e, findings).partition("\n")
         if not e.refused and stage != "time":
             headline = _passed(e, findings)
+            if task and task.only:
+                headline += f" ({format_entries(task.trials(e.fixed)[0].shape)})"
         if findings and stage == tools.COST.stage and e.estimate and e.estimate_us:
             # The hints are among the findings.
             detail = replace(Estimate.from_json(e.estimate), hints=())

@@ -79,8 +79,9 @@ CHECK = Tool(
 )
 SIMULATE = Tool(
     "simulate",
-    "Checks and compiles a kernel, and simulates the contract's cases against the oracle.",
-    _KERNEL,
+    "Checks and compiles a kernel, and simulates the contract's cases against the oracle. "
+    "With a shape, it simulates that one instead.",
+    (*_KERNEL, replace(_SHAPE, description="Sizes in place of the contract's small ones.")),
     "validate",
 )
 COST = Tool(

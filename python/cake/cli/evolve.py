@@ -14,10 +14,11 @@ from typing import Any
 from cake.cli import options
 from cake.cli.options import Status, parse_count, parse_positive, print_json
 from cake.errors import UsageError
-from cake.evolve import Budget, History, RunFolder, evolve
+from cake.evolve import Budget, History, Proposer, RunFolder, evolve
 from cake.evolve.proposers import PROPOSERS
 from cake.harness import corpus
 from cake.harness.contract import format_entries
+from cake.harness.loading import read_text
 from cake.harness.worker import progress
 from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback
 from cake.judge.ray_pool import RayPool
@@ -29,6 +30,13 @@ ARMS: dict[str, dict[str, Any]] = {
     "cuda": {"languages": ("cuda",)},
 }
 _DEFAULTS = {"arm": "cake", "proposer": "search", "search_seed": 0}
+_BUDGETS = {
+    "input-tokens": "that an agent reads, cached ones too",
+    "output-tokens": "that an agent writes, reasoning too",
+    "seconds": "of wall time; work that has started still finishes",
+    "gpu-runs": "candidates measured; the last is the winner's confirmation",
+    "candidates": "judged, refused ones too (default: 20 for an agent with no other budget)",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +58,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--proposer", choices=PROPOSERS, help="(default: search, or as --agent or --model imply)"
     )
-    parser.add_argument("--arm", choices=ARMS, help="bare withholds findings and estimates")
-    parser.add_argument("--seed", dest="search_seed", type=parse_count, help="of the proposer (0)")
+    parser.add_argument(
+        "--arm", choices=ARMS, help="bare withholds findings and estimates; cuda takes .cu files"
+    )
+    parser.add_argument(
+        "--seed", dest="search_seed", type=parse_count, metavar="N", help="of the proposer (0)"
+    )
     options.add_json(parser)
     add_budgets(parser, "budgets, over all sittings of a run")
     add_evaluation(parser)
@@ -61,8 +73,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def add_budgets(parser: argparse.ArgumentParser, title: str) -> None:
     budgets = parser.add_argument_group(title)
-    for name in ("input-tokens", "output-tokens", "seconds", "gpu-runs", "candidates"):
-        budgets.add_argument(f"--{name}", type=parse_count, metavar="N")
+    for name, meaning in _BUDGETS.items():
+        budgets.add_argument(f"--{name}", type=parse_count, metavar="N", help=meaning)
     budgets.add_argument(
         "--patience",
         type=parse_count,
@@ -116,40 +128,82 @@ def _check_same(args: argparse.Namespace, history: History) -> None:
                 f"{args.out} holds a run whose {key.replace('_', ' ')} is {kept.get(key)}, "
                 f"not {value}; choose another folder"
             )
+    start = _kept_start(history)
+    settings = {**task.shape, **task.types, **(start.settings if start else {})}
+    scalars = {argument.name for argument in task.contract.arguments}
+    for key, value in args.settings.items():
+        known = key in settings or (start is not None and key not in scalars)
+        if known and str(value) != str(settings.get(key)):
+            raise UsageError(
+                f"{args.out} holds a run whose {key} is {settings.get(key, 'not set')}, "
+                f"not {value}; choose another folder"
+            )
+
+
+def _kept_start(history: History) -> Candidate | None:
+    started = history.evaluations and history.settings.get("has_start", True)
+    return history.evaluations[0].candidate if started else None
+
+
+def _warn_of_edits(args: argparse.Namespace, folder: RunFolder) -> None:
+    """A run goes on with its own copies, which may surprise someone who has changed the files."""
+    task, start = folder.history.task, _kept_start(folder.history)
+    copies = {(args.start or "").partition("::")[0]: start.text if start else None}
+    if args.workload.endswith(".py"):
+        copies[args.workload] = task.files[task.contract_name]
+    for name, kept in copies.items():
+        if Path(name).is_file() and folder.scrub(read_text(Path(name))) != kept:
+            progress(f"warning: {name} is not what the run began with; only a new --out uses it")
 
 
 def _open(
     args: argparse.Namespace, stack: contextlib.ExitStack
-) -> tuple[RunFolder, Candidate | None]:
+) -> tuple[RunFolder, Candidate | None, Proposer]:
+    """Bad usage is found before a folder is made."""
     resumed = RunFolder.exists(args.out)
     if resumed:
         folder = stack.enter_context(RunFolder.open(args.out))
+        if "run" in folder.history.settings:
+            raise UsageError(
+                f"{args.out} is a run of an experiment, whose seal and manifest `cake evolve` "
+                "would not keep to; resume it with `cake experiment`"
+            )
         _check_same(args, folder.history)
     for key, default in (_DEFAULTS | dict(folder.history.settings if resumed else {})).items():
         if key in _DEFAULTS and getattr(args, key) is None:
             setattr(args, key, default)
+    if args.proposer != "search" and (args.exhaustive or not args.tactics):
+        raise UsageError("--exhaustive and --no-tactics are for the default proposer, not an agent")
+    if args.proposer != "model" and args.base_url:
+        raise UsageError("--base-url is for --model")
+    proposer = importlib.import_module(PROPOSERS[args.proposer]).make(args)
     if resumed:
         history = folder.history
         progress(f"resuming {args.out}, which has {len(history.by_id)} candidates")
         if history.evaluations:
-            started = history.settings.get("has_start", True)
-            return folder, history.evaluations[0].candidate if started else None
+            _warn_of_edits(args, folder)
+            return folder, _kept_start(history), proposer
     task = Task.of(args.workload, args.shape, args.target, args.settings)
     start = _start(args, task)
     if start is None and args.proposer == "search":
         raise UsageError("the default proposer needs a kernel to start from; use --start FILE")
+    if start is not None and (start.language == "cuda") != (args.arm == "cuda"):
+        raise UsageError(
+            f"a .cu file goes with --arm cuda, but the start is {start.language} "
+            f"and the arm is {args.arm}"
+        )
     if not resumed:
         settings = {key: getattr(args, key) for key in _DEFAULTS} | {"has_start": start is not None}
         folder = stack.enter_context(RunFolder.create(args.out, task, settings))
-    return folder, start
+    return folder, start, proposer
 
 
 def _budget(args: argparse.Namespace, history: History) -> Budget:
     """A limit that is not given again stays as it was."""
     earlier = [event["budget"] for event in history.named("started")]
     given = {f.name: value for f in fields(Budget) if (value := getattr(args, f.name)) is not None}
-    default = Budget(patience=None) if args.exhaustive else Budget(**earlier[-1] if earlier else {})
-    return replace(default, **given)
+    kept = Budget(**earlier[-1] if earlier else {})
+    return replace(replace(kept, patience=None) if args.exhaustive else kept, **given)
 
 
 def _pool(args: argparse.Namespace, target: str) -> Pool:
@@ -183,6 +237,8 @@ def _print(summary: dict[str, Any], history: History, out: Path) -> None:
         print("no candidate was validated")
         for e in history.evaluations[:1]:
             print(feedback.render(e, findings=True))
+        if _kept_start(history) and history.evaluations[0].refused:
+            print("this run keeps its start; a mended one needs a new --out")
     else:
         fresh = (
             "confirmed by a fresh measurement" if summary["best"]["confirmed"] else "unconfirmed"
@@ -199,9 +255,8 @@ def main(args: argparse.Namespace) -> Status:
         raise UsageError(f"needs one proposer, but got {' and '.join(sorted(chosen))}")
     args.proposer = next(iter(chosen), None)
     with contextlib.ExitStack() as stack:
-        folder, start = _open(args, stack)
+        folder, start, proposer = _open(args, stack)
         history = folder.history
-        proposer = importlib.import_module(PROPOSERS[args.proposer]).make(args)
         judge = stack.enter_context(make_judge(args, history.task, args.arm))
         progress(f"a candidate's own code runs under {judge.confinement}")
         if judge.device is None:

@@ -44,7 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="families",
         action="append",
         default=[],
-        help="a family of the corpus whose examples and tactics are withheld; may repeat",
+        metavar="NAME",
+        help="a family of the corpus whose examples and tactics are withheld, or none; may repeat",
     )
     options.add_json(parser)
 

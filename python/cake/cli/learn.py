@@ -100,9 +100,8 @@ def find_proposals(args: argparse.Namespace, runs: Sequence[Run]) -> list[Propos
     if args.solve is not None:
         names = ", ".join(proposal.name for proposal in proposals) or "none"
         if not (proposals := [each for each in proposals if each.name == args.solve]):
-            raise UsageError(
-                f"these runs give no proposal `{args.solve}`; like it there are {names}"
-            )
+            kind = " of that kind" * bool(wanted)
+            raise UsageError(f"these runs give no proposal `{args.solve}`; they give {names}{kind}")
     for proposal in proposals:
         proposal.write(args.out / proposal.name)
     return proposals
@@ -118,7 +117,11 @@ def print_proposal(proposal: Proposal, folder: Path) -> None:
 def main(args: argparse.Namespace) -> Status:
     author, build = choose_author(args), split_build(args.build)
     repository = find_repository(args.repository) if author else None
+    if args.out.exists() and not args.out.is_dir():
+        raise UsageError(f"--out needs a folder, but {args.out} is not one")
     runs = read_runs(args.runs)
+    if repository and args.patch:
+        solve.check_patch(args.patch, repository)
     proposals = find_proposals(args, runs)
     if not args.json:
         for proposal in proposals:

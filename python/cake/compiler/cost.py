@@ -88,11 +88,19 @@ _LEAST_SHOWN = 0.03
 def _describe_launch(launch: Mapping[str, Any]) -> list[str]:
     terms = sorted(launch["terms"].items(), key=lambda term: -term[1])
     busy = [f"{name} {us:.1f}" for name, us in terms if us >= _LEAST_SHOWN * launch["time_us"]]
+    # A persistent grid's own loop makes its waves, which the grid does not show.
+    waves = f"{launch['waves']:.2f} waves" if launch["waves"] > 1 else "all resident at once"
+    busiest, busiest_us = terms[0]
+    overrun = (
+        f"  `{busiest}` is counted over the grid and the time is extrapolated from a replay, "
+        f"so expect {busiest_us:.1f} us or more"
+    )
     lines = [
         f"{launch['kernel']}: {launch['time_us']:.1f} us, limited by {launch['bottleneck']}",
         f"  {launch['ctas']} CTAs, up to {launch['occupancy']} a multiprocessor, "
-        f"{launch['waves']:.2f} waves, {launch['clock_ghz']:.2f} GHz",
+        f"{waves}, {launch['clock_ghz']:.2f} GHz",
         f"  busy, us: {', '.join(busy) or 'nothing'}",
+        *[overrun] * (round(busiest_us, 1) > round(launch["time_us"], 1)),
         f"  {'the longest CTA':<36}{'busy, us':>10}{'stalled':>10}",
     ]
 

@@ -134,6 +134,8 @@ _SERIALIZED = re.compile(r"wgmma\.mma_async instructions are serialized(?: due t
 _CROWDED = re.compile(r"registers \((\d+)\) to compile .* function (\w+)\..* target of (\d+)")
 _INJECTED = re.compile(r"warpgroup\.wait is injected in around line (\d+)")
 _IGNORED = re.compile(r"'setmaxnreg' ignored[;,]? ?(.*?)$")
+# The rules of `read_findings`.
+RULES = ("register-spill", "serialized-wgmma", "ignored-budget")
 _FUNCTION = re.compile(r" (?:in|for) (?:the )?function '([^']*)'")
 
 
@@ -150,6 +152,13 @@ def read_refusal(report: str, locations: Mapping[str, Location]) -> Finding | No
         locations.get(kernel, Location()),
         help="narrow the accumulator, or use fewer warps or a lower occupancy",
     )
+
+
+def read_warnings(report: str) -> list[str]:
+    """The lines of the report that are warnings, or that tell of a loss of speed."""
+    patterns = (re.compile(r"\bwarning\b"), _SERIALIZED, _INJECTED, _IGNORED)
+    lines = (line for line in report.splitlines() if any(p.search(line) for p in patterns))
+    return list(dict.fromkeys(re.sub(r"\s+", " ", line).strip() for line in lines))
 
 
 def read_findings(

@@ -1,6 +1,8 @@
 """The state of a run, which is a function of its journal."""
 
-from collections.abc import Mapping
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,11 +54,25 @@ class History:
         fresh = self.confirmations.get(e.id)
         return fresh if fresh and fresh.device == self.device else None
 
+    def leveller(self) -> Callable[[Evaluation], float]:
+        """Gives a time as it would have been at the GPU's usual pace, or infinity for none.
+
+        A GPU's pace differs by some percent between cards and over time, and the baseline shows by
+        how much. One speedup has the baseline's noise too, so a whole series is scaled alike.
+        """
+        baselines = defaultdict(list)
+        for e in (*self.by_id.values(), *self.confirmations.values()):
+            if e.baseline_us and e.device == self.device and not e.same_as:
+                baselines[e.series].append(e.baseline_us)
+        paces = {series: statistics.median(times) for series, times in baselines.items()}
+        usual = statistics.median(paces.values() or [1])
+        return lambda e: (e.time_us or float("inf")) * (usual / paces.get(e.series, usual))
+
     def timed(self) -> list[Evaluation]:
-        """Fastest first. A fresh measurement stands in for the first one."""
+        """Fastest first, by levelled times. A fresh measurement stands in for the first one."""
         latest = [self.confirmation(e) or e for e in self.evaluations if not e.same_as]
         right = [e for e in latest if e.time_us and e.device == self.device and not e.refused]
-        return sorted(right, key=lambda e: e.time_us or 0)
+        return sorted(right, key=self.leveller())
 
     def _validated(self) -> list[Evaluation]:
         return [e for e in self.evaluations if e.passed("validate") and not e.refused]
@@ -95,9 +111,9 @@ class History:
     @property
     def fruitless(self) -> int:
         """How many measurements have been made since the last real gain."""
-        best, count = float("inf"), 0
+        best, count, level = float("inf"), 0, self.leveller()
         for event in self.measurements():
-            time_us = event["time_us"] or float("inf")
+            time_us = level(self.by_id[event["id"]])
             best, count = (time_us, 0) if time_us < best * (1 - LEAST_GAIN) else (best, count + 1)
         return count
 

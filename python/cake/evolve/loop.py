@@ -66,8 +66,9 @@ def _confirm(search: Search, show: Callable[[Evaluation], None]) -> None:
         timed = history.timed()
         if judge.device is None or not timed or search.left().gpu_runs == 0:
             return
-        known = next((e.time_us for e in timed if history.confirmation(e)), None)
-        if known and known * (1 - LEAST_GAIN) <= (timed[0].time_us or 0):
+        level = history.leveller()
+        known = next((level(e) for e in timed if history.confirmation(e)), None)
+        if known and known * (1 - LEAST_GAIN) <= level(timed[0]):
             return
         ((_, fresh),) = judge.measure(
             timed[:1], "profile" if judge.findings else "time", fresh=True

@@ -29,6 +29,7 @@ def _row(e: Evaluation) -> dict[str, Any]:
         "faults": e.faults,
         "estimate_us": e.estimate_us,
         "time_us": e.time_us,
+        "baseline": e.baseline,
         "baseline_us": e.baseline_us,
         "speedup": e.speedup,
     }
@@ -36,7 +37,8 @@ def _row(e: Evaluation) -> dict[str, Any]:
 
 def explain_ranking(history: History) -> str:
     if history.ranked_by == "time":
-        return f"ranked by time on the {history.device}"
+        levelled = len({e.series for e in history.timed() if e.baseline_us}) > 1
+        return f"ranked by time on the {history.device}" + ", levelled by the baseline's" * levelled
     absence = next((event["absence"] for event in reversed(history.named("started"))), "")
     cause = f"no GPU was used ({absence}), so nothing was timed" if absence else "nothing was timed"
     if history.ranked_by == "cost model":

@@ -101,7 +101,8 @@ class Tuner:
             if leader is None and not any(map(judge.measured, valid)):
                 return valid[:1]
             return [leader] if leader and not judge.measured(leader) else []
-        times = {i: e.time_us for i, e in enumerate(valid) if e.time_us and judge.measured(e)}
+        level = search.history.leveller()
+        times = {i: level(e) for i, e in enumerate(valid) if e.time_us and judge.measured(e)}
         points = [point_of(e.candidate, self._space) for e in valid]
         order = surrogate.rank(points, estimates, times, self._seed)
         return [valid[index] for index in order[: len(judge.pool.gpus.slots)]]

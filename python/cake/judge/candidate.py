@@ -117,9 +117,17 @@ class Evaluation:
     # Of the PTX and the launch plan. Candidates that share it share their measurement.
     code_sha256: str | None = None
     resources: dict[str, dict[str, int]] = field(default_factory=dict)
+    # For each kernel, the registers a thread that its roles ask for once they have started.
+    budgets: dict[str, dict[str, int]] = field(default_factory=dict)
+    # What nvcc and ptxas said. Every arm is told these.
+    warnings: list[str] = field(default_factory=list)
     device: str | None = None
+    # Shared by measurements that one process made within minutes, whose times compare directly.
+    series: str | None = None
     time_us: float | None = None
     times_us: list[float] = field(default_factory=list)
+    # Its name, and the configuration that was fastest.
+    baseline: str | None = None
     baseline_us: float | None = None
     speedup: float | None = None
     ci95: list[float] | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 from cake import _cake
 from cake.compiler import Compiled, find_ptxas
-from cake.compiler.ptxas import AssemblyError, read_resources
+from cake.compiler.ptxas import AssemblyError, read_resources, read_warnings
 from cake.errors import DeviceError
 from cake.harness.contract import Tensor
 from cake.harness.prepare import Build
@@ -28,6 +28,8 @@ in order, as JSON in a comment:
 - `grid` has one to three expressions, `cluster` as many numbers, and `shared` is the bytes of
   dynamic shared memory. An expression is an integer, a size's name, `["multiprocessors"]`,
   `["resident_ctas"]`, or `[operator, a, b]` with add, sub, mul, div, rem, ceildiv, min or max.
+  `resident_ctas` is how many of this kernel's CTAs the GPU holds at once, in whole clusters, which
+  makes it the grid of a persistent kernel. A grid counts CTAs, and is a multiple of its cluster.
 - `parameters` are the function's, in order. A tensor's name passes its address, a scalar's its
   value, and a size's an `int`. `{"map": "x", "box": [128, 64], "swizzle": 128}` passes a tiled TMA
   tensor map over all of `x`, as `const __grid_constant__ CUtensorMap` (from <cuda.h>). `box` is
@@ -37,7 +39,34 @@ in order, as JSON in a comment:
 - `"workspaces": [{"name": "sums", "dtype": "f32", "shape": ["M", 8]}]` declares scratch tensors,
   for this launch and later ones. They start with arbitrary contents, as outputs do.
   `"zero": ["sums"]` fills workspaces or outputs with zeros before this launch.
-"""
+
+`check` shows the warnings of nvcc and ptxas. If ptxas serialises your `wgmma`, it says so there.
+
+## Hopper's PTX
+
+`$0` and so on stand for operands. Addresses in shared memory have 32 bits, and come from
+`__cvta_generic_to_shared`. A tile with the 128-byte swizzle starts at a multiple of 1024 bytes, so
+declare `extern __shared__ __align__(1024) char smem[];`.
+
+| To | Write |
+|---|---|
+| set up a barrier | `mbarrier.init.shared::cta.b64 [$0], $1;` and, before the first CTA-wide or cluster-wide barrier, `fence.mbarrier_init.release.cluster;` |
+| arrive, and expect bytes | `mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;` |
+| arrive in another CTA | `mapa.shared::cluster.u32 $0, $1, $2;` with its rank last, and `mbarrier.arrive.shared::cluster.b64 _, [$0];` |
+| wait | `mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1;` until the predicate `p` holds |
+| load a tile | `cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3}], [$4];` with the tile, the map's address, the coordinates innermost first, and the barrier |
+| multicast it | `.multicast::cluster` after `bytes`, and a 16-bit mask of ranks as one more operand |
+| hint to L2 | `.L2::cache_hint` last, and as the last operand the result of `createpolicy.fractional.L2::evict_first.b64 $0, 1.0;` or its `evict_last` |
+| store a tile | `fence.proxy.async.shared::cta;` in the writers and a barrier; then in one thread `cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [$0, {$1, $2}], [$3];`, `cp.async.bulk.commit_group;` and later `cp.async.bulk.wait_group.read 0;` |
+| multiply | `wgmma.fence.sync.aligned;`, then `wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {$0, $1, $2, $3}, $4, $5, p, 1, 1, 0, 0;` with N/2 accumulators, two descriptors and whether to add; `wgmma.commit_group.sync.aligned;` and `wgmma.wait_group.sync.aligned 0;` |
+| move registers | `setmaxnreg.dec.sync.aligned.u32 40;` or `.inc`, in a whole warpgroup. The kernel needs `__launch_bounds__(threads, 1)` |
+
+A `wgmma` descriptor has, in units of 16 bytes, the address in bits 0-13, the leading offset in
+16-29 and the stride in 32-45. Bits 62-63 are 1, 2 or 3 for a swizzle of 128, 64 or 32 bytes. For
+rows of 128 swizzled bytes along K, the leading offset is not used, the stride is 1024 bytes, and
+each step along K adds 32 bytes to the address. Lane `l` of warp `w` holds, in accumulator `i`, the
+row `16 w + l / 4 + 8 (i / 2 % 2)` and the column `8 (i / 4) + 2 (l % 4) + i % 2`.
+"""  # noqa: E501
 
 _LAUNCH = re.compile(r"/\*\s*launch\s*(\{.*?\})\s*\*/", re.DOTALL)
 _PARAMETER = re.compile(r"\.param\b[^,]*?\.[bsuf](\d+)\b[^,\[]*(?:\[(\d+)\])?")
@@ -116,7 +145,8 @@ def _check_parameters(task: Task, launch: dict[str, Any], ptx: str) -> None:
         raise Refusal(f"`{name}` takes parameters of {taken} bytes, but its launch passes {given}")
 
 
-def _to_ptx(text: str, target: str) -> str:
+def _to_ptx(text: str, target: str) -> tuple[str, list[str]]:
+    """Also nvcc's warnings."""
     beside = shutil.which("nvcc", path=find_ptxas().path.parent)
     if (found := beside or shutil.which("nvcc")) is None:
         raise DeviceError(
@@ -132,7 +162,9 @@ def _to_ptx(text: str, target: str) -> str:
     )
     if result.status != 0:
         raise Refusal(sandbox.explain(result, "nvcc"))
-    return result.stdout
+    return result.stdout, [
+        line.strip() for line in result.stderr.splitlines() if ": warning" in line
+    ]
 
 
 def translate(task: Task, evaluation: Evaluation) -> None:
@@ -150,8 +182,8 @@ def translate(task: Task, evaluation: Evaluation) -> None:
         raise Refusal(f"`fixed` names `{unknown.pop()}`, but the sizes are {', '.join(task.shape)}")
     evaluation.fixed = [name for name in task.shape if name in fixed]
     evaluation.confinement = sandbox.describe()
-    ptx = evaluation.ir = _to_ptx(evaluation.candidate.text, task.target)
-    code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", ptx, flags=re.DOTALL)
+    evaluation.ir, evaluation.warnings = _to_ptx(evaluation.candidate.text, task.target)
+    code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", evaluation.ir, flags=re.DOTALL)
     if re.search(r"\.extern\s+\.func", code):
         raise Refusal("the code calls the device runtime, as `printf`, `assert` and `malloc` do")
     # The toolkit's own tables have names that a C++ program may not use, and start with values.
@@ -172,6 +204,7 @@ def build(task: Task, evaluation: Evaluation) -> Build:
         }
     except AssemblyError as error:
         raise Refusal(str(error)[:4000]) from None
+    evaluation.warnings = [*evaluation.warnings, *read_warnings(report)]
     record = {"plan": plan, "ptx": evaluation.ir, "resources": resources}
     return Build(
         Compiled(record | {"watchdog_sites": [], "findings": []}, cubin, cached=False), None

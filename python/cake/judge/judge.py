@@ -23,7 +23,7 @@ _CPU_STAGES = STAGES[: STAGES.index("validate")]
 # An evaluation's results on a GPU, and those of a stress run in the simulator.
 MEASURED = (
     *("stage", "refused", "faults", "cases", "device", "seed", "profile"),
-    *("time_us", "times_us", "baseline_us", "speedup", "ci95"),
+    *("time_us", "times_us", "series", "baseline", "baseline_us", "speedup", "ci95"),
 )
 
 

@@ -1,6 +1,9 @@
 """The judge's stages. Each runs in a child process, and adds what it finds to an evaluation."""
 
+import functools
 import hashlib
+import re
+import secrets
 import statistics
 import time
 import warnings
@@ -11,7 +14,7 @@ from typing import Any
 import cake
 from cake import profile
 from cake.calibration import files as calibrations
-from cake.compiler import Source
+from cake.compiler import Source, ptxas
 from cake.compiler.pipeline import plan_of
 from cake.errors import CompileError, DeviceError, InternalError, UsageError
 from cake.findings import Finding, Note
@@ -28,10 +31,9 @@ from cake.judge import cuda, signature, translate
 from cake.judge.candidate import JUDGED, Evaluation, Refusal, digest
 from cake.judge.task import Task, Trial
 
-# Past these, one simulation takes minutes.
-_SIMULATED_BYTES = 32 << 20
-_SIMULATED_FLOPS = 4e9
 _PROFILED_ROUNDS = 5
+# For how long a GPU is taken to keep its pace.
+_SERIES_S = 300
 
 
 class BadContract(DeviceError):
@@ -106,11 +108,7 @@ def _run_in_simulator(session: Session, e: Evaluation, trials: list[Trial]) -> N
     for trial in trials:
         if trial.name in done:
             continue
-        if (
-            trial.large
-            or task.contract.compulsory_bytes(trial.shape, task.types) > _SIMULATED_BYTES
-            or task.contract.count_flops(trial.shape) > _SIMULATED_FLOPS
-        ):
+        if not task.can_simulate(trial):
             e.remarks.append(f"the case `{trial.name}` is too large to simulate")
             continue
         if (problem := _problem(session, e, trial, on_gpu=False)) is None:
@@ -158,6 +156,20 @@ def _cost(session: Session, e: Evaluation) -> None:
         e.add_findings([replace(Finding.from_json(hint.to_json()), notes=(*hint.notes, gain))])
 
 
+def _budgets(e: Evaluation) -> dict[str, dict[str, int]]:
+    """CUDA has no roles, so its budgets go by the direction of their `setmaxnreg`."""
+    if e.candidate.language == "cuda":
+        start, budget = r"\.entry (\w+)", r"setmaxnreg\.(inc|dec)\.\S+\s+(\d+)"
+    else:
+        start, budget = r'cake\.kernel @"?([^"(]+)', r'cake_role\.role "([^"]*)".* registers (\d+)'
+    parts = re.split(start, e.ir)[1:]
+    return {
+        kernel: {role: int(count) for role, count in found}
+        for kernel, body in zip(parts[::2], parts[1::2], strict=True)
+        if (found := re.findall(budget, body))
+    }
+
+
 def _compile(session: Session, e: Evaluation) -> None:
     if e.candidate.language == "cuda":
         e.build = cuda.build(session.task, e)
@@ -170,6 +182,8 @@ def _compile(session: Session, e: Evaluation) -> None:
             )
     release = e.build.release
     e.add_findings(release.findings)
+    said = [f"ptxas: {f.message}" for f in release.findings if f.rule in ptxas.RULES]
+    e.warnings, e.budgets = list(dict.fromkeys([*e.warnings, *said])), _budgets(e)
     e.resources = {name: vars(used) for name, used in release.resources.items()}
     e.ptx_sha256 = hashlib.sha256(release.ptx.encode()).hexdigest()
     e.code_sha256 = digest(release.ptx, release.plan, e.fixed)
@@ -211,14 +225,28 @@ def _bench(session: Session) -> Bench:
     return bench
 
 
+@functools.cache
+def _first_measurement() -> tuple[str, float]:
+    return secrets.token_hex(4), time.monotonic()
+
+
+def _series() -> str:
+    process, start = _first_measurement()
+    return f"{process}-{(time.monotonic() - start) // _SERIES_S:.0f}"
+
+
 def _time(session: Session, e: Evaluation) -> None:
     assert e.build is not None
-    measurement = _bench(session).measure(e.build, session.rounds)
+    bench = _bench(session)
+    measurement = bench.measure(e.build, session.rounds)
     if measurement.faults:
         raise _in_case(Trial("timed", session.task.shape), measurement.faults)
     e.times_us = [round(time_us, 3) for time_us in measurement.times_us]
     e.time_us = round(statistics.median(measurement.times_us), 3)
-    if measurement.baseline_times_us:
+    e.series = _series()
+    if measurement.baseline_times_us and bench.problem.baseline is not None:
+        e.baseline, label = bench.problem.baseline.name, bench.setting.baseline_label
+        e.baseline += f" ({label})" * (label not in (None, "default"))
         e.baseline_us = round(statistics.median(measurement.baseline_times_us), 3)
         e.speedup = round(e.baseline_us / e.time_us, 4)
         e.ci95 = results.speedup_interval(measurement.times_us, measurement.baseline_times_us)

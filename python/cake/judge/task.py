@@ -22,6 +22,10 @@ from cake.harness.problem import Instance, Problem
 from cake.lang.definition import DEFAULT_TARGET
 from cake.runtime import numpy_dtype
 
+# Past these, one simulation takes minutes.
+SIMULATED_BYTES = 32 << 20
+SIMULATED_FLOPS = 4e9
+
 
 @functools.cache
 def _unpack(files: tuple[tuple[str, str], ...]) -> Path:
@@ -66,6 +70,8 @@ class Task:
     types: Mapping[str, Any]
     # Where those files were read.
     folder: Path | None = None
+    # A shape to validate in place of the contract's cases. No run has one, so it is not stored.
+    only: Shape | None = None
 
     @classmethod
     def of(
@@ -126,6 +132,8 @@ class Task:
         """
         contract = self.contract
         held = {name: self.shape[name] for name in fixed}
+        if self.only is not None:
+            return [Trial("requested", contract.complete({**self.only, **held}))]
         trials = [Trial("small", contract.complete(held))]
         for position, case in enumerate(contract.cases):
             shape = contract.complete({**case.shape, **held})
@@ -138,6 +146,13 @@ class Task:
             if same_kernel and not repeats:
                 trials.append(Trial(case.name, shape, position, case.large))
         return trials
+
+    def can_simulate(self, trial: Trial) -> bool:
+        return not (
+            trial.large
+            or self.contract.compulsory_bytes(trial.shape, self.types) > SIMULATED_BYTES
+            or self.contract.count_flops(trial.shape) > SIMULATED_FLOPS
+        )
 
     def dtypes(self) -> dict[str, str]:
         """The element type of each argument. A scalar is an `i32` or an `f32`."""
@@ -170,8 +185,10 @@ class Task:
                 line += f"; each within {bound.relative:.3g} |reference| + {bound.absolute:.3g} "
                 line += f"RMS of the reference{' row' * bound.per_row}"
             lines.append(line)
+        baseline = contract.baseline_for(self.shape)
+        against = f", against {baseline.name}" if baseline else ""
         lines.append(
-            f"Timed at {format_entries(self.shape)}. It must also be right in these cases:"
+            f"Timed at {format_entries(self.shape)}{against}. It must also be right in these cases:"
         )
         lines += [f"- {trial.name}: {format_entries(trial.shape)}" for trial in self.trials()]
         lines.append("A size that the kernel fixes at compile time keeps its timed value in them.")

@@ -93,6 +93,15 @@ def patch_file(path: Path) -> Author:
     return write
 
 
+def check_patch(path: Path, repository: Path) -> None:
+    """Finds a patch that does not apply before the build, which takes minutes."""
+    with open_worktree(repository) as worktree:
+        try:
+            patch_file(path)(worktree, "")
+        except UsageError as error:
+            raise UsageError(f"{path} does not apply to {worktree.base[:12]}: {error}") from None
+
+
 def good_kernels(runs: Sequence[Run]) -> dict[str, str]:
     """The IR of candidates that were right, taken from each run in turn."""
     each = [[record for record in run.records if record.is_right] for run in runs]

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median, quantiles
 
@@ -60,10 +60,12 @@ def _describe_change(before: Evaluation, after: Evaluation) -> str | None:
 class _Pair:
     before: Record
     after: Record
+    # Takes the GPU's drift out of a time.
+    level: Callable[[Evaluation], float]
 
     @property
     def ratio(self) -> float:
-        return self.before.time_us / self.after.time_us
+        return self.level(self.before.evaluation) / self.level(self.after.evaluation)
 
     @property
     def is_win(self) -> bool:
@@ -93,10 +95,11 @@ def find(runs: Sequence[Run], replay: Replay, least: int, tries: int) -> Iterato
     groups: defaultdict[str, list[_Pair]] = defaultdict(list)
     for run in runs:
         timed = [record for record in run.records if record.time_us]
+        level = run.history.leveller()
         for before, after in itertools.permutations(timed, 2):
             same_card = before.evaluation.device == after.evaluation.device
             if same_card and (change := _describe_change(before.evaluation, after.evaluation)):
-                groups[change].append(_Pair(before, after))
+                groups[change].append(_Pair(before, after, level))
     for signature, pairs in groups.items():
         wins = sorted((pair for pair in pairs if pair.is_win), key=lambda pair: pair.size)
         losses = [pair for pair in pairs if pair.ratio <= 1 / LEAST_RATIO]

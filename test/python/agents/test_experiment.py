@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import posixpath
+import re
 import shutil
 from pathlib import Path
 
@@ -154,11 +156,13 @@ def test_a_seal_refuses_to_reveal_the_corpus(experiment, folder):
     assert "it is not set" in experiment("", "--env", "NO_SUCH_VARIABLE", status=2)
 
 
-def test_without_bubblewrap_a_run_must_be_unsealed_and_says_so(experiment, monkeypatch):
+def test_without_bubblewrap_a_run_must_be_unsealed_and_says_so(experiment, cake, monkeypatch):
     monkeypatch.setattr(sandbox, "bubblewrap", lambda: None)
     assert "--unsealed" in experiment("", status=2)
     (run,) = experiment("", "--unsealed", "--arms", "bare")["runs"]
     assert (run["sealed"], run["correct"], run["input_tokens"]) == (False, False, None)
+    words = ["evolve", "double_contract.py", "--out", "study/bare-1", "--agent", "true"]
+    assert "resume it with `cake experiment`" in cake(*words, status=2)
 
 
 def test_a_family_must_be_named(cake):
@@ -177,6 +181,19 @@ def test_the_pages_give_away_nothing_of_the_family(family):
     assert ("def partition(" in text) == (family not in ("attention", "clustering"))
     names = [workload.name for workload in corpus.workloads() if workload.family == family]
     assert not [name for name in names if f"def {name}(" in text]
+
+
+@pytest.mark.parametrize("findings", [True, False])
+def test_no_link_leads_out_of_an_arms_pages(findings):
+    with Judge(Task.of("double_contract.py"), gpu=False, findings=findings) as judge:
+        pages = Kit.for_judge(judge, ["matmul"]).pages
+    targets = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
+        for name, text in pages.items()
+        for link in re.findall(r"\]\((\S+?)\.md\b", text)
+    }
+    assert targets <= set(pages) and ("rules/deadlock" in targets) == findings
+    assert "`cake evolve` to try" in pages["language"]
 
 
 def test_intervals():

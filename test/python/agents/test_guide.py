@@ -38,7 +38,7 @@ def test_it_has_under_4000_words():
 
 
 def test_every_kernel_passes_and_compiles_without_a_warning(kernels):
-    assert list(kernels) == ["soft_cap", "partition", "narrow"]
+    assert list(kernels) == ["soft_cap", "gram", "partition", "narrow"]
     for kernel in kernels.values():
         assert cake.check(kernel).verdict == "pass"
         assert not cake.compile(kernel).findings
@@ -49,6 +49,12 @@ def test_soft_cap(kernels):
     y = np.empty_like(x)
     assert cake.simulate(kernels["soft_cap"], x, y, 20.0).verdict == "pass"
     np.testing.assert_allclose(y.astype(float), 20 * np.tanh(x.astype(float) / 20), rtol=2**-7)
+
+
+def test_gram(kernels):
+    x, g = normal(64, 392), np.empty((64, 64), np.float32)
+    assert cake.simulate(kernels["gram"], x, g).verdict == "pass"
+    np.testing.assert_allclose(g, x.astype(float) @ x.astype(float).T, atol=1e-3)
 
 
 def test_partition(kernels):
@@ -65,7 +71,7 @@ def test_narrow(kernels):
 
 def test_the_rest_still_runs_when_an_example_is_withheld(tmp_path):
     sealed = Manual(withheld=("attention",)).page("guide")
-    assert list(run_examples(sealed, tmp_path)) == ["soft_cap", "narrow"]
+    assert list(run_examples(sealed, tmp_path)) == ["soft_cap", "gram", "narrow"]
 
 
 def test_quoted_rules_and_functions_exist():

@@ -42,6 +42,14 @@ def test_the_tools(folder):
             "small",
             "tail",
         ]
+        # The contract's cases stop short of this slip.
+        late = {
+            "source": RIGHT.replace("2 * x[i]", "2 * x[i % 256]"),
+            "contract": "double_contract.py",
+        }
+        assert "requested (N=200)" in (await call("simulate", **late, shape={"N": 200}))["text"]
+        assert (await call("simulate", **late, shape={"N": 300}))["refused"]
+        assert "up to 32 MiB" in await call("simulate", **late, shape={"N": 1 << 26}, fails=True)
         wrong = await call("simulate", source=WRONG, contract="double_contract.py")
         assert wrong["refused"] and "`y`" in wrong["text"]
         small, large = [

@@ -56,6 +56,16 @@ def test_a_killed_run_resumes_and_loses_nothing(tunable):
     assert "ranked by the cost model" in tunable(*WORDS).stdout
     assert "whose N is 268435456, not 64" in tunable(*WORDS, "--shape", "N=64", status=2).stderr
     assert "whose arm is cake" in tunable(*WORDS, "--arm", "bare", status=2).stderr
+    assert "whose warps is not set" in tunable(*WORDS, "--set", "warps=2", status=2).stderr
+
+
+def test_a_resumed_run_keeps_its_budget_and_warns_of_edits(tunable):
+    words = (*WORDS, "--start", "axpy.py")
+    assert "warning" not in tunable(*words, "--candidates", "1").stderr
+    tunable.edit("axpy.py", "a * load", "2 * load")
+    result = tunable(*words, "--exhaustive")
+    assert "axpy.py is not what the run began with" in result.stderr
+    assert "spent: 1 candidates" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -65,6 +75,9 @@ def test_a_killed_run_resumes_and_loses_nothing(tunable):
         (("gemm_bf16", "--shape", "Q=1"), "no size `Q`"),
         (("gemm_bf16", "--from-scratch"), "needs a kernel to start from"),
         (("gemm_bf16", "--start", "absent.py"), "cannot read absent.py"),
+        (("gemm_bf16", "--agent", "no-such-program"), "cannot find the agent's program"),
+        (("gemm_bf16", "--agent", "true", "--exhaustive"), "for the default proposer"),
+        (("gemm_bf16", "--arm", "cuda", "--start", "axpy.py"), "a .cu file goes with --arm cuda"),
     ],
 )
 def test_bad_usage_makes_no_folder(cake, words, said):
@@ -74,7 +87,8 @@ def test_bad_usage_makes_no_folder(cake, words, said):
 
 def test_a_wrong_start_is_the_kernels_fault(cake):
     cake.edit("axpy.py", "a * load", "2 * load")
-    assert "elements of `y` are wrong" in cake(*WORDS, status=1).stdout
+    said = cake(*WORDS, status=1).stdout
+    assert "elements of `y` are wrong" in said and "a mended one needs a new --out" in said
 
 
 @pytest.mark.skipif(not sandbox.bubblewrap(), reason="needs bubblewrap, for a small disk")

@@ -32,6 +32,18 @@ def test_the_json_has_the_time_and_a_hint_with_its_gain(capsys):
     assert hint["time_us"] == pytest.approx(mended.time_us, rel=0.05)
 
 
+def test_the_text_explains_a_persistent_grid_and_a_resource_that_outlasts_it():
+    record = estimate(find_kernel("gemm_bf16"), {}, {}, hints=False).to_json()
+    (launch,) = record["launches"]
+    busiest_us = max(launch["terms"].values())
+    launch["time_us"] = busiest_us + 5
+    text = cake.Estimate.from_json(record).render()
+    assert "all resident at once" in text and "or more" not in text
+    launch |= {"time_us": busiest_us - 5, "waves": 2.5}
+    text = cake.Estimate.from_json(record).render()
+    assert "2.50 waves" in text and f"expect {busiest_us:.1f} us or more" in text
+
+
 def test_it_writes_a_trace_and_a_page(capsys, tmp_path):
     trace, page = tmp_path / "trace.json", tmp_path / "page.html"
     options = "--no-assemble", "--trace", str(trace), "--html", str(page)

@@ -57,7 +57,10 @@ class InProcess:
 
 
 class ScriptedGpu(InProcess):
-    """Takes each time from `script(evaluation, fresh)`. None is a wrong result."""
+    """Takes each time from `script(evaluation, fresh)`. None is a wrong result.
+
+    A dictionary has further members of the result.
+    """
 
     def __init__(self, script):
         self.script, self.timed = script, []
@@ -69,6 +72,8 @@ class ScriptedGpu(InProcess):
         self.timed.append(e.id)
         if time_us is None:
             return replace(e, stage=stage, refused=True, faults=["wrong"])
+        if isinstance(time_us, dict):
+            return replace(e, stage=stage, **time_us)
         return replace(e, stage=stage, time_us=time_us, times_us=[time_us])
 
 

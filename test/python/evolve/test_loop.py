@@ -55,7 +55,7 @@ def statuses(summary):
 
 
 def test_searches_the_declared_space_and_confirms_the_winner(run, kernel, tmp_path):
-    summary = run(Tuner(), start=kernel())
+    summary = run(Tuner(use_tactics=False), start=kernel())
     assert statuses(summary) == ["timed", "timed", "timed", "refused"]
     assert summary["candidates"][3]["rules"] == ["launch-limit"]
     best = summary["best"]
@@ -66,7 +66,7 @@ def test_searches_the_declared_space_and_confirms_the_winner(run, kernel, tmp_pa
     )
     assert (summary["spent"]["gpu_runs"], summary["ranked_by"]) == (4, "time")
     assert "warps 4" in (tmp_path / "run/best.mlir").read_text()
-    again = run(Tuner(), start=kernel())
+    again = run(Tuner(use_tactics=False), start=kernel())
     assert (again["spent"]["gpu_runs"], again["candidates"]) == (4, summary["candidates"])
 
 
@@ -93,6 +93,18 @@ def test_stops_at_each_budget(run, variants, limits, candidates, said):
     summary = run(Scripted(*variants), **limits)
     assert statuses(summary) == ["timed"] * candidates and said in summary["stopped"]
     assert summary["spent"]["gpu_runs"] == candidates + bool(candidates)
+
+
+@pytest.mark.parametrize(("series", "best"), [("ab", "c0001"), ("aa", "c0002")])
+def test_neither_drift_nor_the_baselines_noise_picks_the_winner(run, variants, series, best):
+    def drifting(e, fresh):
+        second = e.id == "c0002"
+        time_us, baseline_us = (567.0, 660.0) if second else (582.0, 690.0)
+        return {"time_us": time_us, "baseline_us": baseline_us, "series": series[second]}
+
+    summary = run(Scripted(*variants[:2]), drifting)
+    assert (summary["best"]["id"], summary["best"]["confirmed"]) == (best, True)
+    assert ("levelled" in summary["ranking"]) == (series == "ab")
 
 
 def test_stops_on_a_plateau(run, variants, kernel):

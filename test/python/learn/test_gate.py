@@ -145,5 +145,10 @@ def test_from_a_run_to_a_patch(repository, make_run, kernel, tmp_path, capsys):
     subprocess.run(["git", "apply", "--check", right["patch"]], cwd=repository, check=True)
 
     assert main([*words, "--patch", wrong["patch"]]) == 1
+    (stale := tmp_path / "stale.patch").write_text("--- a/gone\n+++ b/gone\n@@ -1 +1 @@\n-a\n+b\n")
+    capsys.readouterr()
+    assert main([*words, "--patch", str(stale)]) == 2
+    said = capsys.readouterr().err
+    assert "does not apply" in said and "building" not in said
     assert git(repository, "worktree", "list") == worktrees
     assert git(repository, "status", "--porcelain") == ""
