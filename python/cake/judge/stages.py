@@ -182,7 +182,8 @@ def _compile(session: Session, e: Evaluation) -> None:
             )
     release = e.build.release
     e.add_findings(release.findings)
-    said = [f"ptxas: {f.message}" for f in release.findings if f.rule in ptxas.RULES]
+    said = [f.message for f in release.findings if f.rule in ptxas.RULES]
+    said = [text if text.startswith("ptxas") else f"ptxas: {text}" for text in said]
     e.warnings, e.budgets = list(dict.fromkeys([*e.warnings, *said])), _budgets(e)
     e.resources = {name: vars(used) for name, used in release.resources.items()}
     e.ptx_sha256 = hashlib.sha256(release.ptx.encode()).hexdigest()
