@@ -46,7 +46,8 @@ STAGES: dict[str, Callable[[], Counter[str]]] = {
     "clang-format": lambda: checks(
         ["clang-format", "--dry-run", "--Werror", *sources("*.c", "*.cpp", "*.h")]
     ),
-    "clang-tidy": lambda: tidy.check(sources("*.c", "*.cpp"), int(JOBS)),
+    # The example's headers exist only after an export.
+    "clang-tidy": lambda: tidy.check(sources("*.c", "*.cpp", ":!examples/export"), int(JOBS)),
     "ruff": lambda: checks(["ruff", "check"], ["ruff", "format", "--check"]),
     "mypy": lambda: checks(["mypy"]),
 }

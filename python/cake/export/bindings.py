@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cake.export.interface import Interface
-from cake.export.text import listed, prose, quote, render
+from cake.export.text import listed, quote, render
 
 
 def usage(names: Sequence[str]) -> str:
@@ -23,7 +23,7 @@ def write_tvm_ffi(interface: Interface) -> str:
     return render(
         "tvm_ffi.c",
         name=name,
-        program=prose(interface.program["name"]),
+        program=interface.title,
         count=len(arguments),
         members="\n".join(members) or "  char none;",
         reads=" &&\n         ".join(reads) or "args || given",
@@ -47,7 +47,7 @@ def write_torch(interface: Interface) -> str:
     return render(
         "torch.py",
         name=interface.name,
-        program=prose(interface.program["name"]),
+        program=interface.title,
         signature=interface.describe("    "),
         arguments=", ".join(interface.identifiers),
         parameters="".join(f"{identifier}, " for identifier in interface.identifiers),

@@ -76,6 +76,8 @@ def _division(name: str, a: Term, b: Term) -> Term:
 
 def _bitwise(name: str, a: Term, b: Term) -> Term:
     symbol = _BITWISE[name]
+    if name == "xor" and a.is_flag and b.text == "1":
+        return Term(f"(!{a.within(ATOM)})", 0, 1, wide=False)
     # A failure on the right must not be skipped.
     if a.is_flag and b.is_flag and name != "xor" and not b.may_fail:
         left, right = (x.text if x.chain == name else x.within(COMPARISON) for x in (a, b))

@@ -17,6 +17,12 @@ def sizes_of(signature: Record) -> list[Record]:
     return [usual | (s if isinstance(s, dict) else {"name": s}) for s in signature.get("sizes", ())]
 
 
+def title_of(plan: Record) -> str:
+    """The author's name: a kernel whose counters need a fill comes in a program `NAME.launch`."""
+    program, kernel = plan["program"]["name"], plan["kernels"][0]["name"]
+    return str(kernel if program == f"{kernel}.launch" else program)
+
+
 @dataclass(frozen=True)
 class Argument:
     declared: Record
@@ -52,6 +58,7 @@ class Interface:
 
     def __init__(self, plan: Record, name: str) -> None:
         self.name, self.plan, self.program = name, plan, plan["program"]
+        self.title = prose(title_of(plan))
         self.target: str = plan["kernels"][0]["target"]
         scope = Scope([f"{name}_{suffix}" for suffix in ("launch", "workspace_bytes", "error")])
         declared = self.program.get("arguments", ())

@@ -153,7 +153,9 @@ class _Program(_Function):
     def _operand(self, operand: Record, wanted: Record) -> str:
         dtype = c_dtype(wanted["dtype"])
         if "bits" in operand:
-            return f"cake_bits({dtype}, {operand['bits'] % 2**64:#x})"
+            bits = operand["bits"] % 2**64
+            is_plain = wanted["dtype"].startswith("i") and bits < 2**31
+            return f"cake_bits({dtype}, {bits if is_plain else hex(bits)})"
         if "integer" in operand:
             number = self.evaluate(operand["integer"])
             return f"cake_integer(call, {quote(wanted['name'])}, {dtype}, {number})"
@@ -229,7 +231,7 @@ def write_header(interface: Interface) -> str:
         "header.h",
         name=interface.name,
         guard=f"CAKE_PACKAGE_{interface.name}_H",
-        program=prose(interface.program["name"]),
+        program=interface.title,
         target=interface.target,
         signature=interface.describe("//   "),
         **interface.prototypes("CAKE_EXPORTED "),
@@ -257,7 +259,7 @@ def write_launcher(interface: Interface) -> str:
     return render(
         "launcher.c",
         name=interface.name,
-        program=prose(interface.program["name"]),
+        program=interface.title,
         capability=interface.target.removeprefix("sm_").removesuffix("a"),
         count=len(kernels),
         table="\n".join(map(_table_row, kernels)),

@@ -10,10 +10,10 @@ from cake import _cake
 from cake.compiler import Compiled
 from cake.errors import UsageError
 from cake.export.bindings import write_torch, write_tvm_ffi
-from cake.export.interface import Interface
+from cake.export.interface import Interface, title_of
 from cake.export.launcher import write_header, write_launcher
 from cake.export.solution import Supplier, write_solution
-from cake.export.text import HERE, Scope, is_free, listed, prose, render
+from cake.export.text import HERE, Scope, is_free, listed, render
 from cake.harness.contract import format_entries
 from cake.harness.flashinfer import Definition
 
@@ -49,7 +49,7 @@ def _readme(interface: Interface, settings: Mapping[str, Any], definition: str) 
         "README.md",
         name=interface.name,
         upper=interface.name.upper(),
-        program=prose(interface.program["name"]),
+        program=interface.title,
         target=interface.target,
         settings=f", with `{format_entries(settings)}`" if settings else "",
         signature=interface.describe(""),
@@ -78,7 +78,7 @@ def package(
     if compiled.watchdog_sites or compiled.profile:
         raise UsageError("a watchdog or an instrumented build needs CAKE, so cannot be exported")
     if name is None:
-        name = Scope(_CMAKE_TARGETS).declare(compiled.name)
+        name = Scope(_CMAKE_TARGETS).declare(title_of(compiled.plan))
     elif not is_free(name) or name in _CMAKE_TARGETS:
         raise UsageError(f"a package needs a name that C, Python and CMake allow, but got `{name}`")
     if not author:

@@ -120,7 +120,7 @@ def write_solution(
         "name": f"cake_{name}_{interface.target}",
         "definition": definition["name"] if definition else name,
         "author": author,
-        "description": f"`{interface.program['name']}` for {interface.target}, exported by CAKE.",
+        "description": f"`{interface.title}` for {interface.target}, exported by CAKE.",
         "spec": {
             "language": "cuda",
             "target_hardware": ["cuda"],

@@ -240,8 +240,11 @@ static inline cake_value cake_bits(cake_dtype dtype, uint64_t bits) {
 static inline cake_value cake_integer(cake_call *call, const char *name,
                                       cake_dtype dtype, int64_t number) {
   int64_t sign = number >> (8 * cake_dtypes[dtype].bytes - 1);
-  if (cake_dtypes[dtype].fraction_bits || (sign != 0 && sign != -1))
+  if (cake_dtypes[dtype].fraction_bits)
     cake_refuse(call, "`%s` needs a value of type %s, but got the integer %ld",
+                name, cake_dtypes[dtype].name, number);
+  if (sign != 0 && sign != -1)
+    cake_refuse(call, "`%s` needs an integer that fits in %s, but got %ld",
                 name, cake_dtypes[dtype].name, number);
   return cake_bits(dtype, number);
 }
@@ -268,7 +271,7 @@ static inline cake_value cake_real(cake_call *call, const char *name,
   digits += (UINT64_C(1) << (dropped - 1)) - 1 + (digits >> dropped & 1);
   bits = ((uint64_t)cake_max(above, 0) << fraction) + (digits >> dropped);
   if (bits > largest)
-    cake_refuse(call, "`%s` needs a number that fits in %s, but got %g", name,
+    cake_refuse(call, "`%s` needs a number that fits in %s, but got %.2e", name,
                 cake_dtypes[dtype].name, number);
   return cake_bits(dtype, sign | bits);
 }
