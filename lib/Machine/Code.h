@@ -58,7 +58,9 @@ enum ProductForm : uint8_t {
   kTransposedA = 1,
   kTransposedB = 2,
   kE4M3 = 4,
-  kE5M2 = 8
+  kE5M2 = 8,
+  kSparse = 16,
+  kSecondPair = 32
 };
 
 enum TensorCoreForm : uint8_t { kPair = 1, kEightBits = 2 };

@@ -534,12 +534,17 @@ static void decodeOp(Decoder &d, hw::WgmmaHoldOp op) {
 }
 
 static void decodeOp(Decoder &d, hw::WgmmaOp op) {
-  Instruction &instruction = d.emit(
-      Opcode::Wgmma, d.define(op.getResult()),
-      d.get({op.getAccumulator(), op.getAccumulate(), op.getB(), op.getA()}));
+  Registers operands =
+      d.get({op.getAccumulator(), op.getAccumulate(), op.getB(), op.getA()});
+  if (op.getMetadata())
+    llvm::append_range(operands, d.get({op.getMetadata()}));
+  Instruction &instruction =
+      d.emit(Opcode::Wgmma, d.define(op.getResult()), operands);
   setForm(instruction, op.getType().getRegisters(),
           (op.getATransposed() ? kTransposedA : 0) |
               (op.getBTransposed() ? kTransposedB : 0) |
+              (op.getMetadata() ? kSparse : 0) |
+              (op.getSecondPair() ? kSecondPair : 0) |
               (isa<mlir::Float8E4M3FNType>(op.getElement()) ? kE4M3 : 0) |
               (isa<mlir::Float8E5M2Type>(op.getElement()) ? kE5M2 : 0));
   instruction.type = getScalarType(op.getElement());

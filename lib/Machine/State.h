@@ -124,6 +124,8 @@ struct Product {
   /// An operand A from registers, and its poisoned rows.
   std::array<uint16_t, size_t(kWarpRows) * kProductDepth> elements;
   uint32_t poisonedRows = 0, poisonSource = 0;
+  /// For each row of a sparse A, two bits for the place of each element.
+  std::array<uint64_t, kWarpRows> places;
 };
 
 /// The chunks that a matrix descriptor covers, from a multiple of 1024 bytes.

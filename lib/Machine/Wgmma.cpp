@@ -22,8 +22,11 @@ static Operand getA(const Warp &warp, const Product &product) {
 }
 
 static Operand getB(const Product &product) {
-  return {product.b, (product.op->variant & kTransposedB) != 0, 0,
-          2U * product.op->count};
+  Operand b(product.b, (product.op->variant & kTransposedB) != 0, 0,
+            2U * product.op->count);
+  if ((product.op->variant & kSparse) != 0)
+    b.depth *= 2;
+  return b;
 }
 
 /// The row and the column that a lane holds in one accumulator register.
@@ -72,22 +75,62 @@ static void multiply(const Warp &warp, const Product &product,
   }
 }
 
+/// The number in the low bits of `bits`.
+static float convertElement(const Instruction &op, unsigned bits) {
+  if ((op.variant & kE4M3) != 0)
+    return fromE4M3(bits);
+  if ((op.variant & kE5M2) != 0)
+    return toFloat((bits & 0xFF) << 8, Type::F16);
+  return toFloat(bits, op.type);
+}
+
+/// Each element of A meets one of four rows of B, and the others are not used.
+static void multiplySparse(const Warp &warp, const Product &product,
+                           Accumulator &accumulator) {
+  const Instruction &op = *product.op;
+  unsigned bytes = getBytes(op.type), depth = kWgmmaDepthBytes / bytes;
+  auto read = [&](const Operand &operand, unsigned row, unsigned k) {
+    uint32_t address =
+        operand.locate(operand.first + row, k * bytes / 2) + k * bytes % 2;
+    return convertElement(
+        op, loadScalar(warp.cta.shared.data.get() + address, bytes));
+  };
+  Operand left = getA(warp, product), right = getB(product);
+  size_t columns = right.rows;
+  std::vector<float> b(columns * 2 * depth);
+  for (unsigned k = 0; k < 2 * depth; ++k)
+    for (unsigned column = 0; column < columns; ++column)
+      b[k * columns + column] = read(right, column, k);
+
+  for (unsigned row = 0; row < kWarpRows; ++row) {
+    float sums[kWgmmaMaxColumns] = {};
+    for (unsigned k = 0; k < depth; ++k) {
+      float a = op.second >= 0
+                    ? read(left, row, k)
+                    : convertElement(op, product.elements[row * depth + k]);
+      size_t place = k / 2 * 4 + (product.places[row] >> 2 * k & 3);
+      for (size_t column = 0; column < columns; ++column)
+        sums[column] += a * b[place * columns + column];
+    }
+    for (size_t column = 0; column < columns; ++column)
+      accumulator.values[row * columns + column] += sums[column];
+  }
+}
+
 static void multiply(const Warp &warp, const Product &product,
                      Accumulator &accumulator) {
   const Instruction &op = *product.op;
   if (!product.accumulate)
     llvm::fill(accumulator.values, 0.0F);
+  if ((op.variant & kSparse) != 0)
+    return multiplySparse(warp, product, accumulator);
   if (op.type == Type::BF16)
     return multiply(warp, product, accumulator,
                     [](uint16_t bits) { return toFloat(bits, Type::BF16); });
   // Operands of 8 bits are two products, of the even and of the odd bytes.
   for (unsigned shift = 0; shift < 16; shift += getBits(op.type))
-    multiply(warp, product, accumulator, [&](uint16_t bits) {
-      if ((op.variant & kE4M3) != 0)
-        return fromE4M3(bits >> shift);
-      return toFloat((op.variant & kE5M2) != 0 ? bits >> shift << 8 : bits,
-                     Type::F16);
-    });
+    multiply(warp, product, accumulator,
+             [&](uint16_t bits) { return convertElement(op, bits >> shift); });
 }
 
 /// Poison in a row of A spoils that row, and in a row of B that column.
@@ -173,6 +216,47 @@ static void readRegisters(const Warp &warp, Product &product) {
       product.elements[at + 1] = bits[lane] >> 16;
     }
   }
+}
+
+/// Lane 4q+t holds half of the places of row q+8(t%2) for 8-bit operands. For
+/// 16-bit ones, each lane of the chosen pair holds half of those of rows q and
+/// q+8. Returns false after a fault.
+static bool readMetadata(Warp &warp, Product &product) {
+  const Instruction &op = *product.op;
+  Register reg = op.operands[op.numOperands - 1];
+  bool narrow = getBytes(op.type) == 1;
+  Lanes lanes = narrow                            ? kAllLanes
+                : (op.variant & kSecondPair) != 0 ? 0xCCCCCCCC
+                                                  : 0x33333333;
+  for (unsigned lane : EachLane{poisonedLanes(warp[reg].poison) & lanes}) {
+    product.poisonedRows |= (narrow ? 1U << lane % 2 * 8 : 0x101U) << lane / 4;
+    product.poisonSource = warp[reg].poisonSource;
+  }
+  product.places.fill(0);
+  if (!warp.run.simulate)
+    return true;
+  LaneBits bits = warp.getBits(reg);
+  for (unsigned lane : EachLane{lanes & ~poisonedLanes(warp[reg].poison)}) {
+    uint64_t word = static_cast<uint32_t>(bits[lane]);
+    uint64_t differing = word ^ word >> 2;
+    if (((differing | differing >> 1) & 0x11111111) != 0x11111111) {
+      Fault(warp, op, Rule::InstructionForm,
+            formatv("each four bits of a sparse product's metadata must name "
+                    "two different places, but lane {0} has {1:x8}",
+                    lane, word))
+          .help("pad metadata with 0x44444444, not with zeros");
+      warp.run.stop();
+      return false;
+    }
+    unsigned row = lane / 4, half = lane % 2;
+    if (narrow) {
+      product.places[row + 8 * half] |= word << lane / 2 % 2 * 32;
+    } else {
+      product.places[row] |= (word & 0xFFFF) << 16 * half;
+      product.places[row + 8] |= word >> 16 << 16 * half;
+    }
+  }
+  return true;
 }
 
 /// The one value of an operand. Returns nothing after a fault.
@@ -290,6 +374,8 @@ void machine::executeWgmma(Warp &warp, const Instruction &op) {
       (warp[op.operands[1]].unknown | warp.getTrueLanes(op.operands[1])) != 0;
   product.a = *a;
   product.b = *b;
+  if ((op.variant & kSparse) != 0 && !readMetadata(warp, product))
+    return;
   if (op.second < 0)
     readRegisters(warp, product);
   else if (!readOperand(warp, product, *a, getA(warp, product),

@@ -107,7 +107,8 @@ private:
       state.tokens[earlier].heir = product;
     }
     state.tokens[product] = {0, nullptr};
-    if (checking && isa<FragmentType>(product.getA().getType()))
+    if (checking &&
+        (isa<FragmentType>(product.getA().getType()) || product.getMetadata()))
       state.readers[product] = 0;
   }
 
@@ -180,18 +181,22 @@ private:
           .help("use the newer token");
   }
 
-  /// Reports products whose operand A is among `values`, which are defined
-  /// anew.
+  /// Reports products whose operand A or metadata is among `values`, which are
+  /// defined anew.
   void checkRewrites(ValueRange values, const State &state) {
     for (Operation *product : state.readers.keys()) {
       Value operand = cast<WgmmaOp>(product).getA();
       while (isa_and_nonnull<AsOperandOp, SliceOp>(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
+      bool isA = isa<FragmentType>(operand.getType()) &&
+                 llvm::is_contained(values, operand);
+      if (!isA)
+        operand = cast<WgmmaOp>(product).getMetadata();
       if (llvm::is_contained(values, operand) &&
           reported.insert(product).second)
         (report(product->getLoc(), Rule::AccumulatorInFlight)
-         << "the registers of operand A are rewritten while this wgmma may "
-            "still read them")
+         << "the registers of " << (isA ? "operand A" : "the metadata")
+         << " are rewritten while this wgmma may still read them")
             .role(role::getRoleName(product))
             .note(operand.getLoc(), "the next iteration rewrites them here")
             .help("wait for the product first");

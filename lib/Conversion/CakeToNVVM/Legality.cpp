@@ -191,6 +191,10 @@ static LogicalResult checkForm(Operation *op) {
                           kMaxTmaRank);
       })
       .Case([&](hw::WgmmaOp product) {
+        if (product.getSecondPair() &&
+            (!product.getMetadata() || getByteWidth(product.getElement()) == 1))
+          return require(op, false,
+                         "metadata and 16-bit operands for `second_pair`");
         if (getByteWidth(product.getElement()) == 1)
           return require(op,
                          !product.getATransposed() && !product.getBTransposed(),

@@ -43,6 +43,10 @@ static std::string spellProduct(Emitter &e, Assembly &ptx, hw::WgmmaOp op,
   std::string a = inRegisters ? "{" + ptx.read(e.getElements(op.getA())) + "}"
                               : describe("a", op.getA());
   std::string b = describe("b", op.getB());
+  Value metadata = op.getMetadata();
+  if (metadata)
+    b +=
+        ", " + ptx.read(e.get(metadata)) + (op.getSecondPair() ? ", 1" : ", 0");
   Value flag = e.get(op.getAccumulate());
   std::string accumulate = matchPattern(flag, m_One())    ? "1"
                            : matchPattern(flag, m_Zero()) ? "0"
@@ -57,10 +61,11 @@ static std::string spellProduct(Emitter &e, Assembly &ptx, hw::WgmmaOp op,
   StringRef element = getName(*getDataType(op.getElement()));
   element.consume_front("f8");
   return llvm::formatv(
-      "{0}wgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{3}.{3} "
+      "{0}wgmma.mma_async{9}.sync.aligned.m64n{1}k{2}.f32.{3}.{3} "
       "{{{4}}, {5}, {6}, {7}, 1, 1{8};\n\t",
-      setup, 2 * op.getType().getRegisters(), kWgmmaDepthBytes / bytes, element,
-      accumulator, a, b, accumulate, transposed);
+      setup, 2 * op.getType().getRegisters(),
+      (metadata ? 2 : 1) * kWgmmaDepthBytes / bytes, element, accumulator, a, b,
+      accumulate, transposed, metadata ? ".sp" : "");
 }
 
 static bool isPassive(Operation *op) {

@@ -36,6 +36,28 @@ static FailureOr<Matrix> getOperandMatrix(Location loc, Type type,
   return Matrix{view.getShape()[0], view.getShape()[1], view.getElementType()};
 }
 
+/// The columns of a sparse A that one word in each thread describes.
+static constexpr int64_t kMetadataColumns = 64;
+
+static LogicalResult checkSparse(Location loc, VectorType metadata,
+                                 const Matrix &a, res::BufferType b) {
+  if (b.getTransposed() && b.getSwizzle() < 2 * kWgmmaDepthBytes)
+    return (report(loc, Rule::SplitSwizzleAtom)
+            << "a sparse product reads " << 2 * kWgmmaDepthBytes
+            << " bytes of each row of B at once, but its swizzle is "
+            << b.getSwizzle())
+        .help("declare the buffer with a swizzle of 64 or 128");
+  int64_t words = a.rows / kWgmmaRows *
+                  llvm::divideCeilSigned(b.getShape()[0], kMetadataColumns);
+  if (metadata.getNumElements() != words ||
+      !metadata.getElementType().isInteger(32))
+    return report(loc, Rule::TypeMismatch)
+           << "needs " << words << " i32 of metadata in each thread, one for "
+           << "each " << kWgmmaRows << " rows and " << kMetadataColumns
+           << " of K, but got " << metadata;
+  return success();
+}
+
 LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
                                         std::optional<Location> at,
                                         Adaptor adaptor,
@@ -50,13 +72,17 @@ LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
   FailureOr<Matrix> b = getOperandMatrix(loc, operands[1].getType(), "B");
   if (failed(b))
     return failure();
-  if (a->columns != b->rows || a->element != b->element)
+  auto metadata = dyn_cast<VectorType>(operands.back().getType());
+  int64_t spread = metadata ? 2 : 1;
+  if (a->columns * spread != b->rows || a->element != b->element)
     return (report(loc, Rule::TypeMismatch)
             << "cannot multiply " << a->rows << "x" << a->columns << " of "
             << a->element << " by " << b->rows << "x" << b->columns << " of "
             << b->element)
-        .help("A is MxK and B is KxN, of one type; transpose a buffer that is "
-              "stored as NxK");
+        .help(metadata ? "a sparse A is Mx(K/2) and B is KxN, of one type; "
+                         "transpose a buffer that is stored as NxK"
+                       : "A is MxK and B is KxN, of one type; transpose a "
+                         "buffer that is stored as NxK");
   if (!isa<FloatType>(a->element) || getByteWidth(a->element) > 2)
     return report(loc, Rule::InstructionForm)
            << "needs operands of 16-bit or 8-bit floats, but got "
@@ -67,14 +93,18 @@ LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
        !cast<res::BufferType>(operands[1].getType()).getTransposed()))
     return report(loc, Rule::InstructionForm)
            << "8-bit operands must lie in shared memory, stored as MxK and NxK";
-  int64_t depth = kWgmmaDepthBytes / getByteWidth(a->element);
-  if (a->rows % kWgmmaRows != 0 || a->columns % depth != 0 ||
+  int64_t depth = spread * kWgmmaDepthBytes / getByteWidth(a->element);
+  if (a->rows % kWgmmaRows != 0 || b->rows % depth != 0 ||
       b->columns % kWgmmaColumnStep != 0 || b->columns > kWgmmaMaxColumns)
     return report(loc, Rule::InstructionForm)
            << "needs M a multiple of " << kWgmmaRows << ", N a multiple of "
            << kWgmmaColumnStep << " up to " << kWgmmaMaxColumns
            << " and K a multiple of " << depth << ", but got M=" << a->rows
-           << ", N=" << b->columns << ", K=" << a->columns;
+           << ", N=" << b->columns << ", K=" << b->rows;
+  if (metadata &&
+      failed(checkSparse(loc, metadata, *a,
+                         cast<res::BufferType>(operands[1].getType()))))
+    return failure();
   int64_t registers = a->rows * b->columns / kWarpgroupWarps / kWarpSize;
   if (registers >= kMaxThreadRegisters)
     return report(loc, Rule::RegisterBudget)

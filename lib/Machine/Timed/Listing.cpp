@@ -220,14 +220,16 @@ void Lister::addBulkCopy(Node &node) {
 
 void Lister::addProduct(const Node &node) {
   unsigned elementBytes = machine::getBytes(node.op.type);
+  // A sparse product takes as long, and reads twice as much of B.
+  unsigned spread = (node.op.variant & machine::kSparse) != 0 ? 2 : 1;
   product.kind = Kind::Product;
   product.place = node.op.place;
   product.columns = 2 * node.op.count;
-  product.bytes = kWgmmaDepthBytes *
-                  (product.columns + (node.op.second >= 0 ? kWgmmaRows : 0));
-  product.rate = 2.0 / elementBytes;
-  product.flops += 2.0 * kWgmmaRows / kWarpgroupWarps * product.columns *
-                   kWgmmaDepthBytes / elementBytes;
+  product.bytes = kWgmmaDepthBytes * (spread * product.columns +
+                                      (node.op.second >= 0 ? kWgmmaRows : 0));
+  product.rate = 2.0 * spread / elementBytes;
+  product.flops += 2.0 * spread * kWgmmaRows / kWarpgroupWarps *
+                   product.columns * kWgmmaDepthBytes / elementBytes;
   ++product.count;
   addOperations(node, {Unit::Scalar});
 }

@@ -44,10 +44,13 @@ void Expander::pinOperands(ValueRange authored) {
   for (Value value : authored) {
     bool isOperand = llvm::any_of(value.getUsers(), [&](Operation *user) {
       auto product = dyn_cast<WgmmaOp>(user);
-      return product && product.getA() == value;
+      return product &&
+             (product.getA() == value || product.getMetadata() == value);
     });
     if (isOperand && isa<FragmentType>(value.getType()))
       set(value, pin(getAll(value)));
+    else if (isOperand && isa<VectorType>(value.getType()))
+      set(value, emit<hw::PinOp>(get(value), /*strict=*/false).getResult());
   }
 }
 
@@ -56,7 +59,8 @@ void Expander::expand(WgmmaOp op) {
   res::BufferType bType = op.getB().getType();
   auto aType = dyn_cast<res::BufferType>(op.getA().getType());
   int64_t depth = kWgmmaDepthBytes / bType.getElementBytes();
-  int64_t steps = bType.getShape()[0] / depth;
+  int64_t bDepth = op.getMetadata() ? 2 * depth : depth;
+  int64_t steps = bType.getShape()[0] / bDepth;
 
   Value bStart = getDescriptorStart(op.getB(), bType.getTransposed());
   Value aStart =
@@ -82,9 +86,13 @@ void Expander::expand(WgmmaOp op) {
 
   Values aRegisters = aType ? Values() : getAll(op.getA());
   Value aBuffer = aType ? getView(op.getA()).buffer : b.i32(-1);
+  Values words =
+      op.getMetadata() ? b.toElements(get(op.getMetadata())) : Values();
+  // Two steps of 16-bit operands share a word, each using half of the lanes.
+  int64_t wordSteps = words.empty() ? 1 : bType.getElementBytes();
   emit<hw::WgmmaFenceOp>();
   for (int64_t step = 0; step < steps; ++step) {
-    Value bOperand = getDescriptor(bStart, bType, step * depth, 0);
+    Value bOperand = getDescriptor(bStart, bType, step * bDepth, 0);
     for (int64_t block = 0; block < blocks; ++block) {
       Value aOperand =
           aType ? getDescriptor(aStart, aType, block * kWgmmaRows, step * depth)
@@ -92,11 +100,15 @@ void Expander::expand(WgmmaOp op) {
                       ValueRange(aRegisters)
                           .slice((block * steps + step) * kOperandRegisters,
                                  kOperandRegisters));
+      Value metadata =
+          words.empty()
+              ? nullptr
+              : words[block * (words.size() / blocks) + step / wordSteps];
       accumulators[block] = emit<hw::WgmmaOp>(
           accumulators[block], aOperand, aBuffer, bOperand,
           getView(op.getB()).buffer, step == 0 ? accumulate : b.i1(true),
-          bType.getElementType(), aType && aType.getTransposed(),
-          !bType.getTransposed());
+          metadata, bType.getElementType(), aType && aType.getTransposed(),
+          !bType.getTransposed(), step % wordSteps != 0);
     }
   }
   emit<hw::WgmmaCommitOp>();

@@ -75,6 +75,7 @@ static std::optional<BlockingLoop> match(scf::ForOp loop) {
       found.wait->getOperand(0) != found.product.getToken() ||
       found.product.getAccumulator() != carried || !carried.hasOneUse() ||
       !isa<res::BufferType>(found.product.getA().getType()) ||
+      found.product.getMetadata() ||
       loop.getYieldedValues()[0] != found.wait->getResult(0) ||
       slots != found.releases.size())
     return std::nullopt;

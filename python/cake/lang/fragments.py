@@ -233,8 +233,13 @@ class Token(Value, pattern=rf"!cake\.token<{_SHAPE}"):
         return wait_all(self, pending=pending)[0]
 
 
-def wgmma(a: Any, b: Any, /, *, into: Any = None, accumulate: Any = None) -> Any:
-    """Starts `into + a @ b` as one group. Where `accumulate` is false, the product overwrites."""
+def wgmma(
+    a: Any, b: Any, /, *, into: Any = None, accumulate: Any = None, sparse: Any = None
+) -> Any:
+    """Starts `into + a @ b` as one group. Where `accumulate` is false, the product overwrites.
+
+    With `sparse`, the thread's words of metadata, `a` holds two of every four elements of a row.
+    """
     operands = [
         expect(a, Value, "operand A", "a view or a fragment"),
         expect(b, Value, "operand B", "a view"),
@@ -244,7 +249,10 @@ def wgmma(a: Any, b: Any, /, *, into: Any = None, accumulate: Any = None) -> Any
     flagged = accumulate is not None and accumulate is not True
     if flagged:
         operands.append(arithmetic.scalar(arithmetic.truth(accumulate), i1, "`accumulate`"))
-    sizes = attributes.segments(1, 1, int(into is not None), int(flagged))
+    if sparse is not None:
+        words = sparse if isinstance(sparse, list | tuple | numeric.Vector) else [sparse]
+        operands.append(words if isinstance(words, numeric.Vector) else numeric.vector(words, i32))
+    sizes = attributes.segments(1, 1, int(into is not None), int(flagged), int(sparse is not None))
     return emit("cake.wgmma", *operands, attributes=entries(operandSegmentSizes=sizes))
 
 

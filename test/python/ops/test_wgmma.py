@@ -145,3 +145,132 @@ def test_accumulator_as_operand_with_another_product_in_flight(run, numbers):
     run(product_of_products, a, d)
     a = wide(a)
     assert (d == a @ a + (a @ a.T)[:, 32:] @ a[:32]).all()
+
+
+@cake.kernel(warps=4)
+def sparse_product(
+    a: In["dtype", "A0", "A1"],
+    places: In[i32, 128, "W"],
+    b: In["dtype", "B0", "B1"],
+    d: Out[f32, "M", "N"],
+    *,
+    dtype,
+    A0,
+    A1,
+    W,
+    B0,
+    B1,
+    M,
+    N,
+    a_from,
+    b_from,
+    swizzle,
+):
+    left, right = fetch(a, b, swizzle=swizzle)
+    if a_from == "MN":
+        left = left.T
+    elif a_from == "registers":
+        left = c.load_fragment(a, A0, A1, at=(0, 0), layout="wgmma_a")
+    words = [places[c.thread_id(), n] for n in range(W)]
+    result = c.wgmma(left, right.T if b_from == "K" else right, sparse=words).wait()
+    c.store_fragment(d, result, at=(0, 0))
+
+
+def deal_places(places, dtype):
+    """The threads' words for the places of Mx(K/2) elements."""
+    places = np.pad(places, ((0, 0), (0, -places.shape[1] % 32)))
+    shifts = 2 * np.arange(16)
+    # Block, warp, half of its rows, row, 64 of K, and then the columns.
+    tiles = places.reshape(len(places) // 64, 4, 2, 8, -1, 32)
+    if dtype.bytes == 2:
+        held = tiles.reshape(*tiles.shape[:-1], 4, 8).transpose(1, 3, 5, 0, 4, 2, 6)
+    else:
+        held = tiles.reshape(*tiles.shape[:-1], 2, 16).transpose(1, 3, 5, 2, 0, 4, 6)
+    return (held.reshape(128, -1, 16) << shifts).sum(-1).astype(np.int32)
+
+
+def multiply_sparse(run, a, places, b, dtype, a_from="K", b_from="K", swizzle=128):
+    words, d = deal_places(places, dtype), np.empty((a.shape[0], b.shape[1]), np.float32)
+    a, b = a.T.copy() if a_from == "MN" else a, b.T.copy() if b_from == "K" else b
+    sizes = dict(zip(("A0", "A1", "B0", "B1", "M", "N"), a.shape + b.shape + d.shape, strict=True))
+    options = {"dtype": dtype, "a_from": a_from, "b_from": b_from, "swizzle": swizzle}
+    run(sparse_product, a, words, b, d, W=words.shape[1], **sizes, **options)
+    return d
+
+
+@pytest.mark.parametrize(
+    ("dtype", "a_from", "b_from", "swizzle", "k"),
+    [
+        (bf16, "K", "K", 128, 160),
+        (f16, "MN", "K", 64, 96),
+        (bf16, "registers", "MN", 128, 128),
+        (f16, "K", "MN", 32, 32),
+        (f8e4m3, "K", "K", 128, 192),
+        (f8e5m2, "K", "K", 64, 64),
+    ],
+    ids=str,
+)
+def test_sparse_operand(run, numbers, dtype, a_from, b_from, swizzle, k):
+    a, b = numbers(dtype, 128, k // 2, limit=4), numbers(dtype, k, 40, limit=4)
+    shuffled = np.random.default_rng(1).random((128, k // 4, 4)).argsort(-1)
+    places = np.sort(shuffled[..., :2]).reshape(a.shape)
+    dense = np.zeros((128, k), np.float32)
+    np.put_along_axis(dense, np.arange(k // 2) // 2 * 4 + places, wide(a), 1)
+    d = multiply_sparse(run, a, places, b, dtype, a_from, b_from, swizzle)
+    assert (d == dense @ wide(b)).all()
+
+
+def test_sparse_product_does_not_touch_the_rows_of_b_that_it_skips(run, numbers):
+    a, b = numbers(f16, 64, 16, limit=4), numbers(f16, 32, 8, limit=4)
+    b[0::2] = np.nan
+    d = multiply_sparse(run, a, np.tile([1, 3], (64, 8)), b, f16)
+    assert (d == wide(a) @ wide(b[1::2])).all()
+
+
+@cake.kernel(warps=4)
+def sparse_steps(
+    a: In[f16, 64, 64],
+    places: In[i32, 4, 128],
+    d: Out[f32, 64, 64],
+    *,
+    depth=32,
+    words=1,
+    swizzle=128,
+    overlap=False,
+):
+    (tile,) = fetch(a, swizzle=swizzle)
+
+    def start(step, into):
+        sparse = [places[step, c.thread_id()]] * words
+        return c.wgmma(tile.columns(0, depth), tile.T, sparse=sparse, into=into)
+
+    newer = start(0, None)
+    for step in range(1, 4):
+        older = newer
+        if not overlap:
+            older.wait()
+        newer = start(step, older)
+    c.store_fragment(d, newer.wait(), at=(0, 0))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "rules"),
+    [
+        ({}, []),
+        ({"depth": 64}, ["type-mismatch"]),
+        ({"words": 2}, ["type-mismatch"]),
+        ({"swizzle": 32}, ["split-swizzle-atom"]),
+        ({"overlap": True}, ["accumulator-in-flight"]),
+    ],
+    ids=str,
+)
+def test_misused_sparse_product(parameters, rules):
+    assert [finding.rule for finding in cake.check(sparse_steps, **parameters).errors] == rules
+
+
+@pytest.mark.parametrize(("word", "rules"), [(0x44444444, []), (0x44445444, ["instruction-form"])])
+def test_sparse_places_must_differ(numbers, word, rules):
+    places = np.full((4, 128), 0x44444444, np.int32)
+    places[2, 77] = word
+    report = cake.simulate(sparse_steps, numbers(f16, 64, 64), places, numbers(f32, 64, 64))
+    assert [finding.rule for finding in report.errors] == rules

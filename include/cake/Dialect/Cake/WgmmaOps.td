@@ -17,16 +17,25 @@ def Cake_WgmmaOp : Cake_Op<"wgmma", [AttrSizedOperandSegments,
     wait. With no accumulator, or where `accumulate` is false, the product
     overwrites.
 
+    With `metadata`, A is 2:4 sparse: `a` is Mx(K/2), and holds two of every four
+    elements of a row. Four bits give their two places, the first in the low
+    two. Each thread has one word for each 64 of K, and then for each further 64
+    rows. Among its warp's 16 rows, lane 4q+t describes columns 16t to 16t+15 of
+    rows q and, in the high half, q+8. For 8-bit operands it describes 32
+    columns from 32(t/2) of row q+8(t%2).
+
     Expands to `wgmma.fence`, one `wgmma.mma_async` for each 64 rows and 32
-    bytes of depth, and `wgmma.commit_group`. The operands must stay as they are
-    until the token is waited for.
+    bytes of the depth of `a`, and `wgmma.commit_group`. The operands must stay
+    as they are until the token is waited for.
   }];
   let arguments = (ins AnyTypeOf<[Cake_Buffer, Cake_Fragment]>:$a, Cake_Buffer:$b,
                        Optional<AnyTypeOf<[Cake_Fragment, Cake_Token]>>:$accumulator,
-                       Optional<I1>:$accumulate);
+                       Optional<I1>:$accumulate,
+                       Optional<FixedVectorOfRankAndType<[1], [I32]>>:$metadata);
   let results = (outs Cake_Token:$token);
   let assemblyFormat = [{
-    $a `,` $b (`into` $accumulator^)? (`accumulate` $accumulate^)? attr-dict `:`
+    $a `,` $b (`sparse` `(` $metadata^ `:` type($metadata) `)`)?
+    (`into` $accumulator^)? (`accumulate` $accumulate^)? attr-dict `:`
     type($a) `,` qualified(type($b)) (`,` type($accumulator)^)?
   }];
   let hasVerifier = 1;

@@ -32,17 +32,21 @@ def Hardware_WgmmaOp : Hardware_Op<"wgmma",
     operand in shared memory is K-major unless it is marked `transposed`, which
     8-bit operands cannot be. The
     ghosts `a_buffer` (-1 for registers) and `b_buffer` name the declarations.
+
+    With `metadata` it is `wgmma.mma_async.sp`, and `b` is 64 bytes deep. For
+    16-bit operands, two of each four lanes supply the metadata: the first two,
+    or with `second_pair` the others.
   }];
   let arguments = (ins
     Hardware_InFlight:$accumulator,
     AnyTypeOf<[I64, FixedVectorOfLengthAndType<[4], [I32]>]>:$a, I32:$a_buffer,
-    I64:$b, I32:$b_buffer, I1:$accumulate,
+    I64:$b, I32:$b_buffer, I1:$accumulate, Optional<I32>:$metadata,
     TypeAttrOf<AnyTypeOf<[F16, BF16, F8E4M3FN, F8E5M2]>>:$element,
-    UnitAttr:$a_transposed, UnitAttr:$b_transposed);
+    UnitAttr:$a_transposed, UnitAttr:$b_transposed, UnitAttr:$second_pair);
   let results = (outs Hardware_InFlight:$result);
   let assemblyFormat = [{
     $element $accumulator `,` $a `in` $a_buffer `,` $b `in` $b_buffer
-    `accumulate` $accumulate attr-dict `:` type($a) `->`
+    `accumulate` $accumulate (`sparse` $metadata^)? attr-dict `:` type($a) `->`
     qualified(type($result))
   }];
 }
