@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import os
 import re
@@ -42,8 +43,8 @@ class Ptxas:
     def assemble(self, ptx: str, target: str) -> tuple[bytes, str]:
         """The cubin, and the assembler's report. The files are in memory, so need no disk."""
         with (
-            os.fdopen(os.memfd_create("ptx"), "wb") as source,
-            os.fdopen(os.memfd_create("cubin"), "rb") as output,
+            os.fdopen(_memory_file("ptx"), "wb") as source,
+            os.fdopen(_memory_file("cubin"), "rb") as output,
         ):
             source.write(ptx.encode())
             source.flush()
@@ -56,6 +57,15 @@ class Ptxas:
             if done.returncode != 0:
                 raise AssemblyError(report.strip() or f"ptxas ended with status {done.returncode}")
             return output.read(), report
+
+
+def _memory_file(name: str) -> int:
+    """Through the C library, since conda's builds of Python lack `os.memfd_create`."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _run(

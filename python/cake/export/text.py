@@ -25,7 +25,7 @@ _OWN_WORDS = """
     arguments bytes call frame grid multiprocessors parameters resident_ctas self sizes stream
     values workspace workspace_bytes cake
 """
-_RESERVED = frozenset(_C_WORDS.split() + _OWN_WORDS.split() + keyword.kwlist)
+_RESERVED = frozenset([*_C_WORDS.split(), *_OWN_WORDS.split(), *keyword.kwlist])
 
 
 def is_free(name: str) -> bool:

@@ -146,8 +146,8 @@ class Call:
             accepted = slots[:, 0] if self.T == 1 else slots.new_ones(self.B)
         element_type("accepted", accepted, "i32", "i64")
         if self.B:
-            indices = slots.int(), accepted.int()
-            delta_rule_decode(self.rule, self.tokens, *indices, pool, o, *self.options)
+            slots, accepted = slots.int(), accepted.int()
+            delta_rule_decode(self.rule, self.tokens, slots, accepted, pool, o, *self.options)
 
 
 def _gate(form: Form) -> str:

@@ -106,7 +106,7 @@ def _build(name: str, target: str | None, /, **parameters: Any) -> _Kernel:
 def _target(device: torch.device) -> str:
     if device.type != "cuda":
         raise UsageError(f"needs tensors on a CUDA device, but got one on {device}")
-    return runtime.devices()[device.index].target
+    return runtime.devices()[int(device.index)].target
 
 
 def launch(kernel: str, /, *arguments: Any, **parameters: Any) -> None:
