@@ -130,9 +130,10 @@ void Decoder::emitElementwise(Opcode opcode, Operation *op, uint8_t variant) {
   mlir::Type result = op->getResult(0).getType();
   mlir::Type operand = op->getOperand(0).getType();
   for (mlir::Type type : {result, operand})
-    if (opcode != Opcode::Select && mlir::getElementTypeOrSelf(type).isFloat(8))
-      return refuse(Rule::UnsupportedOp,
-                    "cannot compute on 8-bit floats, which are only stored");
+    if (opcode != Opcode::Select && opcode != Opcode::ConvertF &&
+        mlir::getElementTypeOrSelf(type).isFloat(8))
+      return refuse(Rule::UnsupportedOp, "cannot compute on 8-bit floats, "
+                                         "which are only stored and converted");
   for (auto [n, reg] : llvm::enumerate(define(op->getResults()))) {
     Registers operands;
     for (mlir::Value value : op->getOperands()) {

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace cake;
 using namespace cake::machine;
@@ -59,8 +60,6 @@ ELEMENTWISE(arith::MinNumFOp, MinNumF)
 ELEMENTWISE(arith::MaxNumFOp, MaxNumF)
 ELEMENTWISE(arith::MinimumFOp, MinimumF)
 ELEMENTWISE(arith::MaximumFOp, MaximumF)
-ELEMENTWISE(arith::ExtFOp, ConvertF)
-ELEMENTWISE(arith::TruncFOp, ConvertF)
 ELEMENTWISE(arith::SIToFPOp, SIToFP)
 ELEMENTWISE(arith::UIToFPOp, UIToFP)
 ELEMENTWISE(arith::FPToSIOp, FPToSI)
@@ -84,6 +83,21 @@ ELEMENTWISE(math::CtPopOp, CountOnes)
 ELEMENTWISE(math::CountLeadingZerosOp, LeadingZeros)
 ELEMENTWISE(math::CountTrailingZerosOp, TrailingZeros)
 #undef ELEMENTWISE
+
+/// Which 8-bit float `type` holds, if any.
+static uint8_t getByteFormat(mlir::Type type) {
+  type = mlir::getElementTypeOrSelf(type);
+  return (isa<mlir::Float8E4M3FNType>(type) ? kE4M3 : 0) |
+         (isa<mlir::Float8E5M2Type>(type) ? kE5M2 : 0);
+}
+
+static void decodeOp(Decoder &d, arith::ExtFOp op) {
+  d.emitElementwise(Opcode::ConvertF, op, getByteFormat(op.getIn().getType()));
+}
+
+static void decodeOp(Decoder &d, arith::TruncFOp op) {
+  d.emitElementwise(Opcode::ConvertF, op, getByteFormat(op.getType()));
+}
 
 // The variant says that these may be approximate, which only changes their
 // time.
@@ -545,8 +559,7 @@ static void decodeOp(Decoder &d, hw::WgmmaOp op) {
               (op.getBTransposed() ? kTransposedB : 0) |
               (op.getMetadata() ? kSparse : 0) |
               (op.getSecondPair() ? kSecondPair : 0) |
-              (isa<mlir::Float8E4M3FNType>(op.getElement()) ? kE4M3 : 0) |
-              (isa<mlir::Float8E5M2Type>(op.getElement()) ? kE5M2 : 0));
+              getByteFormat(op.getElement()));
   instruction.type = getScalarType(op.getElement());
   instruction.resource = addBuffer(d, op.getBBuffer());
   if (op.getA().getType().isInteger())

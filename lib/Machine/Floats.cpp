@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Elementwise.h"
+#include "Operand.h"
 
 using namespace cake;
 using namespace cake::machine;
@@ -129,7 +130,34 @@ void machine::executeCmpF(Warp &warp, const Instruction &op) {
   });
 }
 
+/// As `cvt.rn.satfinite`: all beyond the range becomes the largest number.
+static int64_t toByte(float value, bool e4m3) {
+  if (std::isnan(value))
+    return 0x7F;
+  int fractionBits = e4m3 ? 3 : 2, leastExponent = e4m3 ? -6 : -14;
+  float magnitude = std::fmin(std::fabs(value), e4m3 ? 448.0F : 57344.0F);
+  int exponent = std::max(std::ilogb(magnitude), leastExponent);
+  // With the leading bit, which carries into the exponent.
+  auto significand = static_cast<int>(
+      std::nearbyint(std::ldexp(magnitude, fractionBits - exponent)));
+  int bits = ((exponent - leastExponent) << fractionBits) + significand;
+  return wrap(bits | (std::signbit(value) ? 0x80 : 0), 8);
+}
+
+static void convertBytes(Warp &warp, const Instruction &op) {
+  bool e4m3 = op.variant == kE4M3;
+  elementwise<1>(warp, op, [&](int64_t a, int64_t, int64_t) {
+    if (op.type == Type::I8)
+      return toByte(toFloat(a, op.from), e4m3);
+    auto byte = static_cast<uint8_t>(a);
+    return fromFloat(e4m3 ? fromE4M3(byte) : toFloat(byte << 8, Type::F16),
+                     op.type);
+  });
+}
+
 void machine::executeConvertF(Warp &warp, const Instruction &op) {
+  if (op.variant != 0)
+    return convertBytes(warp, op);
   elementwise<1>(warp, op,
                  [from = op.from, to = op.type](int64_t a, int64_t, int64_t) {
                    return fromFloat(toFloat(a, from), to);

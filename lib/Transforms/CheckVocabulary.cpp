@@ -18,6 +18,7 @@ using namespace mlir;
 using namespace cake;
 
 static constexpr int64_t kMaxVectorLength = 1024;
+static constexpr unsigned kFloat8Capability = 89;
 
 static bool isUpstream(Operation *op) {
 #define CAKE_UPSTREAM_OP(DIALECT, OP)                                          \
@@ -58,6 +59,11 @@ static bool isFloat8(Type type) {
   return isa<FloatType>(type) && type.getIntOrFloatBitWidth() == 8;
 }
 
+static bool usesFloat8(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), isFloat8) ||
+         llvm::any_of(op->getResultTypes(), isFloat8);
+}
+
 /// Why this use of an upstream op is outside the language; empty if it is not.
 static StringRef getUnsupportedForm(Operation *op) {
   auto isVariable = [](ArrayRef<int64_t> position) {
@@ -76,10 +82,10 @@ static StringRef getUnsupportedForm(Operation *op) {
   }
   bool computes =
       isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-      !isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op);
-  if (computes && (llvm::any_of(op->getOperandTypes(), isFloat8) ||
-                   llvm::any_of(op->getResultTypes(), isFloat8)))
-    return "cannot compute on 8-bit floats";
+      !isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp, arith::ExtFOp,
+           arith::TruncFOp>(op);
+  if (computes && usesFloat8(op))
+    return "cannot compute on 8-bit floats; convert them to f32 first";
   return "";
 }
 
@@ -124,6 +130,10 @@ static LogicalResult checkOp(Operation *op, const Target *target) {
   if (feature && target && !target->has(*feature))
     return (refuse() << "does not exist on " << target->name)
         .help(getAlternative(*feature));
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op) && usesFloat8(op) && target &&
+      target->capability < kFloat8Capability)
+    return (refuse() << "cannot convert 8-bit floats on " << target->name)
+        .help("use 16-bit floats or `i8`, or a target from sm_89 on");
   return success();
 }
 

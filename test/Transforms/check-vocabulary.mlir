@@ -56,8 +56,9 @@ cake.kernel @narrow_loop(%i: i32) target "sm_90a" {
 // -----
 
 cake.kernel @arithmetic_on_fp8(%x: f32) target "sm_90a" {
-  // expected-error @below {{[unsupported-op] `arith.truncf` cannot compute on 8-bit floats}}
   %y = arith.truncf %x : f32 to f8E4M3FN
+  // expected-error @below {{[unsupported-op] `arith.addf` cannot compute on 8-bit floats}}
+  %z = arith.addf %y, %y : f8E4M3FN
 }
 
 // -----

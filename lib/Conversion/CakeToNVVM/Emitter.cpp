@@ -242,11 +242,37 @@ static Value findWhole(ValueRange values, VectorType type) {
   return whole;
 }
 
+/// The call that rounded a float to `byte`, if there is one.
+static LLVM::CallIntrinsicOp findRounding(Value byte) {
+  auto low = byte.getDefiningOp<LLVM::TruncOp>();
+  auto call = low ? low.getArg().getDefiningOp<LLVM::CallIntrinsicOp>()
+                  : LLVM::CallIntrinsicOp();
+  if (call && call.getIntrin().starts_with("llvm.nvvm.ff.to."))
+    return call;
+  return {};
+}
+
+/// One `cvt` for each two of `bytes`. Empty unless all are rounded floats.
+static Values roundInPairs(Emitter &e, ValueRange bytes) {
+  Values pairs;
+  for (; bytes.size() >= 2; bytes = bytes.drop_front(2)) {
+    LLVM::CallIntrinsicOp low = findRounding(bytes[0]);
+    LLVM::CallIntrinsicOp high = findRounding(bytes[1]);
+    if (!low || !high || low.getIntrin() != high.getIntrin())
+      break;
+    pairs.push_back(e.call(low.getIntrin(), e.getI16Type(),
+                           {high.getArgs().back(), low.getArgs().back()}));
+  }
+  return bytes.empty() ? pairs : Values();
+}
+
 Value Emitter::pack(ValueRange values) {
   auto type = VectorType::get(static_cast<int64_t>(values.size()),
                               values.front().getType());
   if (Value whole = findWhole(values, type))
     return whole;
+  if (Values pairs = roundInPairs(*this, values); !pairs.empty())
+    return bitcast(pairs.size() == 1 ? pairs.front() : pack(pairs), type);
   if (values.size() == 2 && isHalf(type.getElementType())) {
     // One `cvt` rounds and packs two floats.
     auto low = values[0].getDefiningOp<LLVM::FPTruncOp>();

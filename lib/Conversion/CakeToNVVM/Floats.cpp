@@ -31,8 +31,59 @@ static Value widen(Emitter &e, Value value) {
   return LLVM::BitcastOp::create(e, f32, bits);
 }
 
-static Value lowerExtend(Emitter &e, Operation *, ValueRange x) {
-  return widen(e, x[0]);
+/// How PTX spells a pair of 8-bit floats of this type; empty for other types.
+static StringRef getBytePair(Value value) {
+  Type type = getElementTypeOrSelf(value);
+  if (isa<Float8E4M3FNType>(type))
+    return "e4m3x2";
+  return isa<Float8E5M2Type>(type) ? "e5m2x2" : "";
+}
+
+/// Makes an f16. A byte of a vector is converted together with its neighbour,
+/// and LLVM then merges the two calls.
+static Value widenByte(Emitter &e, Value byte, StringRef format) {
+  Value pair;
+  int64_t position = 0;
+  APInt index;
+  auto element = byte.getDefiningOp<LLVM::ExtractElementOp>();
+  if (element && element.getVector().getType().getNumElements() % 2 == 0 &&
+      matchPattern(element.getPosition(), m_ConstantInt(&index))) {
+    position = index.getSExtValue();
+    auto pairs = VectorType::get(
+        element.getVector().getType().getNumElements() / 2, e.getI16Type());
+    pair = LLVM::ExtractElementOp::create(
+        e, LLVM::BitcastOp::create(e, pairs, element.getVector()),
+        e.i32(position / 2));
+  } else {
+    pair = LLVM::ZExtOp::create(e, e.getI16Type(), byte);
+  }
+  Value halves = e.call("llvm.nvvm." + format + ".to.f16x2.rn",
+                        VectorType::get(2, e.getF16Type()), pair);
+  return e.unpack(halves)[position % 2];
+}
+
+static Value lowerExtend(Emitter &e, Operation *op, ValueRange x) {
+  StringRef format = getBytePair(op->getOperand(0));
+  if (format.empty())
+    return widen(e, x[0]);
+  Type type = Emitter::getElementType(op->getResult(0).getType());
+  Value half = widenByte(e, x[0], format);
+  if (type.isF16())
+    return half;
+  Value wide = widen(e, half);
+  if (type.isF32())
+    return wide;
+  return LLVM::FPTruncOp::create(e, type, wide);
+}
+
+/// To 8 bits it saturates. `Emitter::pack` joins two such conversions.
+static Value lowerTruncate(Emitter &e, Operation *op, ValueRange x) {
+  StringRef format = getBytePair(op->getResult(0));
+  if (format.empty())
+    return lowerAsCast<LLVM::FPTruncOp>(e, op, x);
+  Value pair = e.call("llvm.nvvm.ff.to." + format + ".rn", e.getI16Type(),
+                      {e.constant(e.getF32FloatAttr(0)), widen(e, x[0])});
+  return LLVM::TruncOp::create(e, e.getI8Type(), pair);
 }
 
 /// Computes an op on any float in f32, as `instruction(x * before) * after`.
@@ -143,7 +194,7 @@ void cake::nvvm::addFloatLowerings(Lowerings &table) {
   table.addElementwise<arith::DivFOp>(lowerDivide);
   table.addElementwise<arith::CmpFOp>(lowerCompare);
   table.addElementwise<arith::ExtFOp>(lowerExtend);
-  table.addElementwise<arith::TruncFOp>(lowerAsCast<LLVM::FPTruncOp>);
+  table.addElementwise<arith::TruncFOp>(lowerTruncate);
   table.addElementwise<arith::SIToFPOp>(lowerAsCast<LLVM::SIToFPOp>);
   table.addElementwise<arith::UIToFPOp>(lowerAsCast<LLVM::UIToFPOp>);
   table.addElementwise<arith::FPToSIOp>(lowerToInteger<true>);

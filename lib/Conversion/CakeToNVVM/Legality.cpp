@@ -15,6 +15,7 @@ using namespace cake::nvvm;
 
 /// Far more than a thread's registers hold.
 static constexpr int64_t kMaxVectorElements = 4096;
+static constexpr unsigned kFloat8Capability = 89;
 
 static InFlightFinding refuse(Operation *op, Rule rule) {
   InFlightFinding finding = report(op->getLoc(), rule);
@@ -40,8 +41,11 @@ static bool isSupported(Type type) {
          isa<hw::PointerType, hw::TensorMapType, hw::VariableType>(type);
 }
 
-static LogicalResult checkTypes(Operation *op) {
+static LogicalResult checkTypes(Operation *op, const Target &target) {
+  bool converts = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                  target.capability >= kFloat8Capability;
   bool computes =
+      !converts &&
       isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
       !isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op);
   for (Type type :
@@ -52,7 +56,8 @@ static LogicalResult checkTypes(Operation *op) {
     if (computes &&
         isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type)))
       return refuse(op, Rule::UnsupportedOp)
-             << "computes with " << type << ", which can only be moved";
+             << "computes with " << type
+             << ", which can only be moved, and from sm_89 on converted";
   }
   return success();
 }
@@ -224,7 +229,7 @@ static LogicalResult checkOp(Operation *op, const Target &target,
     return (refuse(op, Rule::UnsupportedOp)
             << "has no instruction on " << target.name)
         .help(getAlternative(*feature));
-  return success(succeeded(checkTypes(op)) && succeeded(checkForm(op)));
+  return success(succeeded(checkTypes(op, target)) && succeeded(checkForm(op)));
 }
 
 static bool isEntryName(StringRef name) {

@@ -156,6 +156,15 @@ Chain ArithmeticSelector::selectFloat(const Node &node) {
   case Opcode::Fma:
     return paired ? everyOther(node, Unit::Fma) : Chain{Unit::Fma};
   case Opcode::ConvertF:
+    if (op.type == Type::I8)
+      return everyOther(node, Unit::Pack);
+    if (op.from == Type::I8) {
+      // Two bytes become two f16, and each of those is widened alone.
+      Chain chain = everyOther(node, Unit::Pack);
+      if (op.type != Type::F16)
+        chain.push_back(Unit::Fma);
+      return chain;
+    }
     return paired ? everyOther(node, Unit::Pack)
                   : everyOther(node, Unit::Imad, Unit::Alu);
   case Opcode::SIToFP:

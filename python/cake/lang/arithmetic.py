@@ -325,8 +325,12 @@ def _convert(value: Any, dtype: DType, unsigned: bool) -> Any:
             return value.to(f32).to(dtype)
         name = "extf" if dtype.bits > source.bits else "truncf"
     elif source.is_float:
+        if source.bits == 8:
+            return _convert(value.to(f32), dtype, unsigned)
         name = "fptoui" if unsigned else "fptosi"
     elif dtype.is_float:
+        if dtype.bits == 8:
+            return _convert(value, f32, unsigned).to(dtype)
         name = "uitofp" if unsigned or source is i1 else "sitofp"
     elif dtype.bits > source.bits:
         name = "extui" if unsigned or source is i1 else "extsi"

@@ -12,8 +12,8 @@ cake_hw.kernel @forms
   %0 = math.erf %x : f32
   // expected-error @below {{[unsupported-op] `arith.extf` uses 'f64'}}
   %1 = arith.extf %x : f32 to f64
-  // expected-error @below {{[unsupported-op] `arith.truncf` computes with 'f8E5M2'}}
-  %2 = arith.truncf %x : f32 to f8E5M2
+  // expected-error @below {{[unsupported-op] `arith.sitofp` computes with 'f8E5M2'}}
+  %2 = arith.sitofp %n : i32 to f8E5M2
   // expected-error @below {{needs to round to nearest even}}
   %3 = arith.truncf %x upward : f32 to f16
   // expected-error @below {{needs a constant position inside the vector}}
