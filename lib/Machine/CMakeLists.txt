@@ -16,6 +16,7 @@ cake_add_library(CakeMachine
   Mbarriers.cpp
   Operand.cpp
   Mma.cpp
+  Peers.cpp
   Races.cpp
   Ranges.cpp
   Registers.cpp

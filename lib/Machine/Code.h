@@ -78,6 +78,9 @@ using Register = uint32_t;
 /// In place of a buffer's position: only a register says which it is.
 constexpr int32_t kAnyBuffer = INT32_MAX;
 
+/// As in hardware, an address in a cluster has the CTA's rank in its top bits.
+constexpr unsigned kRankShift = 24;
+
 struct Instruction {
   Opcode opcode = Opcode::Exit;
   Type type = Type::I32, from = Type::I32;
@@ -104,6 +107,11 @@ struct Instruction {
   int32_t site = -1;
 
   OpClass getClass() const { return kOpClasses[static_cast<unsigned>(opcode)]; }
+  /// Whether its address is one in the cluster, and so may be a peer's.
+  bool reachesPeers() const {
+    return (opcode == Opcode::LoadShared || opcode == Opcode::StoreShared) &&
+           variant != 0;
+  }
   /// Whether unknown results need their ranges and exact identities.
   bool isTracked() const {
     return (steers & (kSteersSync | kSteersAddress)) != 0;

@@ -440,5 +440,6 @@ void machine::executeExit(Warp &warp, const Instruction &) {
   exitConvergence(warp.cluster, warp.cta);
   exitTmem(warp.cluster, warp.cta);
   exitMbarriers(warp.cluster, warp.cta);
+  exitPeerAccesses(warp.cluster, warp.cta);
   exitCopies(warp.cluster, warp.cta);
 }

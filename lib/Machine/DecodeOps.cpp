@@ -388,14 +388,31 @@ static void decodeOp(Decoder &d, hw::CounterWaitOp op) {
   d.code.waitsOnCounters = true;
 }
 
+template <typename Op>
+static void emitSharedAccess(Decoder &d, Opcode opcode, Op op,
+                             mlir::Value data) {
+  Register mapped = 0;
+  if (op.getPeer()) {
+    Register base = d.newRegister();
+    mapped = d.newRegister();
+    d.emit(Opcode::MulI, {base},
+           {d.get(op.getPeer()).front(), d.getConstant(1 << kRankShift)});
+    d.emit(Opcode::AddI, {mapped}, {base, d.get(op.getAddress()).front()});
+  }
+  Instruction &access = emitAccess(d, opcode, op, op.getBuffer(),
+                                   op.getAddress(), op.getMask(), data);
+  if (op.getPeer()) {
+    access.variant = 1;
+    d.code.registers[access.first + access.numResults] = mapped;
+  }
+}
+
 static void decodeOp(Decoder &d, hw::LoadSharedOp op) {
-  emitAccess(d, Opcode::LoadShared, op, op.getBuffer(), op.getAddress(),
-             op.getMask(), op.getOther());
+  emitSharedAccess(d, Opcode::LoadShared, op, op.getOther());
 }
 
 static void decodeOp(Decoder &d, hw::StoreSharedOp op) {
-  emitAccess(d, Opcode::StoreShared, op, op.getBuffer(), op.getAddress(),
-             op.getMask(), op.getValue());
+  emitSharedAccess(d, Opcode::StoreShared, op, op.getValue());
 }
 
 static void decodeOp(Decoder &d, hw::AtomicSharedOp op) {

@@ -108,7 +108,7 @@ void machine::executeClusterCancel(Warp &warp, const Instruction &op) {
         makeAccess(warp, Access::Write, Access::BulkLoad, warp.active);
     access.mbarrier = *mbarrier;
     access.time = cluster.mbarriers[*mbarrier].completed + 1;
-    accessShared(warp, access, cta, {begin, begin + bytes});
+    accessShared(warp, access, cta, Footprint{begin, begin + bytes});
     for (auto [n, word] : llvm::enumerate(response))
       cta.shared.write(begin + n * sizeof(word), sizeof(word), {word},
                        /*keep=*/false);

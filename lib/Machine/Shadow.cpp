@@ -390,13 +390,13 @@ Parts::Parts(const Access &access, const LaneAddresses &addresses) {
             llvm::popcount(addresses.lanes) * static_cast<int>(addresses.size);
 }
 
-bool machine::accessShared(Warp &warp, const Access &access,
+bool machine::accessShared(Warp &warp, const Access &access, Cta &cta,
                            const LaneAddresses &addresses) {
-  SharedShadow &shadow = warp.cta.shared.shadow;
+  SharedShadow &shadow = cta.shared.shadow;
   Parts parts(access, addresses);
   if (parts.count == 0)
     return false;
-  Judge judge(warp, access, &warp.cta, nullptr);
+  Judge judge(warp, access, &cta, nullptr);
   auto [first, last] =
       std::minmax_element(parts.lines, parts.lines + parts.count);
   judge.judgeRanges(shadow, *first * kLineBytes, (*last + 1) * kLineBytes,

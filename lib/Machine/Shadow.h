@@ -145,7 +145,7 @@ Access makeAccess(Warp &warp, Access::Kind kind, Access::Agent agent,
 
 /// Each reports the races of `access` with earlier ones, and records it. Those
 /// for lanes return whether two of the lanes write to the same address.
-bool accessShared(Warp &warp, const Access &access,
+bool accessShared(Warp &warp, const Access &access, Cta &cta,
                   const LaneAddresses &addresses);
 void accessShared(Warp &warp, const Access &access, Cta &cta,
                   const Footprint &footprint);

@@ -210,9 +210,9 @@ static Footprint getReach(const Request &request) {
 
 /// Constants, such as the zeros that pad a tile, are not there to be read.
 static void recordUse(Warp &warp, const Instruction &op, Access::Kind kind,
-                      const Request &request, BufferUse &use) {
+                      const Cta &cta, const Request &request, BufferUse &use) {
   if (kind != Access::Write)
-    return use.read(op, warp.cta, request);
+    return use.read(op, cta, request);
   if (op.resource == kAnyBuffer)
     return;
   Lanes data = kAllLanes;
@@ -224,11 +224,10 @@ static void recordUse(Warp &warp, const Instruction &op, Access::Kind kind,
             data & request.lanes);
 }
 
-/// Makes the request of `op` and judges it. Returns false after a fault.
-static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
-                  Request &request) {
-  if (!makeRequest(warp, op, 1, request) ||
-      !checkBuffers(warp, op, request.lanes))
+/// Judges the request that `op` makes of `cta`. Returns false after a fault.
+static bool judge(Warp &warp, const Instruction &op, Access::Kind kind,
+                  Cta &cta, Request &request) {
+  if (!checkBuffers(warp, op, request.lanes))
     return false;
   if (op.resource != kAnyBuffer)
     checkAddresses(warp, op, request, warp.run.code.buffers[op.resource],
@@ -247,10 +246,12 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
     access = makeAccess(warp, kind, Access::WholeWarp, warp.active);
     access.blurred = request.blurred;
   }
-  SharedMemory &memory = warp.cta.shared;
+  if (&cta != &warp.cta)
+    visitPeer(warp, access, cta);
+  SharedMemory &memory = cta.shared;
   const Buffer &buffer = getBuffer(warp, op, firstLane(request.lanes));
   if (request.blurred) {
-    accessShared(warp, access, warp.cta, getReach(request));
+    accessShared(warp, access, cta, getReach(request));
     if (kind == Access::Write && !request.address.isUniform())
       Fault(warp, op, Rule::SharedRace,
             "two lanes write to the same place in `" + buffer.name + "`")
@@ -265,8 +266,8 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
     return true;
   }
   if (BufferUse *use = warp.run.result.buffers.get())
-    recordUse(warp, op, kind, request, *use);
-  if (accessShared(warp, access, request))
+    recordUse(warp, op, kind, cta, request, *use);
+  if (accessShared(warp, access, cta, request))
     checkLaneCollisions(warp, op, request, Rule::SharedRace, buffer.name);
   if (!buffer.reinterpreted && op.resource != kAnyBuffer)
     return true;
@@ -279,6 +280,13 @@ static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
       memory.checkLayout(warp, through, address, address + request.size);
   }
   return true;
+}
+
+/// Makes the request of `op` in its own CTA, and judges it.
+static bool begin(Warp &warp, const Instruction &op, Access::Kind kind,
+                  Request &request) {
+  return makeRequest(warp, op, 1, request) &&
+         judge(warp, op, kind, warp.cta, request);
 }
 
 /// The state that all the bytes of `request` share, if they share one.
@@ -312,7 +320,40 @@ static bool loadsPlainUnknown(const Warp &warp, const Instruction &op,
           getCommonState(warp.cta.shared, request) == SharedMemory::kUnknown);
 }
 
+static void loadFromPeers(Warp &warp, const Instruction &op) {
+  Request request;
+  const SharedMemory *memories[kWarpSize] = {};
+  int64_t addresses[kWarpSize] = {};
+  Lanes lanes = 0;
+  auto locate = [&](Cta &cta, Request &part) {
+    if (!judge(warp, op, Access::Read, cta, part))
+      return false;
+    lanes |= part.lanes;
+    for (unsigned lane : EachLane{part.blurred ? 0 : part.lanes}) {
+      memories[lane] = &cta.shared;
+      addresses[lane] = part.at[lane];
+    }
+    return true;
+  };
+  if (!makeRequest(warp, op, 1, request) ||
+      !forEachPeer(warp, op, request, locate))
+    return;
+  request.lanes = lanes;
+  request.certain &= lanes;
+  unsigned size = getBytes(op.type);
+  if (request.blurred)
+    giveUnknown(warp, op, 0, Unknown::Opaque);
+  for (unsigned n = 0; n < op.numResults && !request.blurred; ++n)
+    gather(warp, op.results[n], op, lanes, [&](unsigned lane) {
+      return memories[lane]->read(addresses[lane] + size_t(n) * size, size,
+                                  warp.here());
+    });
+  fillMasked(warp, op, request);
+}
+
 void machine::executeLoadShared(Warp &warp, const Instruction &op) {
+  if (op.reachesPeers())
+    return loadFromPeers(warp, op);
   Request request;
   if (!begin(warp, op, Access::Read, request))
     return;
@@ -343,16 +384,16 @@ void machine::executeLoadShared(Warp &warp, const Instruction &op) {
 }
 
 /// Makes every byte that `request` can reach unknown.
-static void blur(Warp &warp, const Request &request) {
+static void blur(SharedMemory &memory, const Request &request) {
   Footprint reach = getReach(request);
-  warp.cta.shared.fill(reach.begin, reach.end, SharedMemory::kUnknown);
+  memory.fill(reach.begin, reach.end, SharedMemory::kUnknown);
 }
 
 /// Stores unknown data that steers nothing, if that is all that `op` stores.
 static bool storePlainUnknown(Warp &warp, const Instruction &op,
-                              const Request &request) {
+                              SharedMemory &memory, const Request &request) {
   if (request.blurred) {
-    blur(warp, request);
+    blur(memory, request);
     return true;
   }
   Lanes givers = op.opcode == Opcode::Stmatrix ? warp.active : request.lanes;
@@ -362,8 +403,7 @@ static bool storePlainUnknown(Warp &warp, const Instruction &op,
       return false;
   }
   for (unsigned lane : EachLane{request.lanes})
-    warp.cta.shared.setState(request.at[lane], request.size,
-                             SharedMemory::kUnknown);
+    memory.setState(request.at[lane], request.size, SharedMemory::kUnknown);
   return true;
 }
 
@@ -375,25 +415,41 @@ static void noteConditionalWrite(Warp &warp, const Instruction &op) {
                     op.place);
 }
 
-void machine::executeStoreShared(Warp &warp, const Instruction &op) {
-  Request request;
-  if (!begin(warp, op, Access::Write, request) || request.lanes == 0)
+static void store(Warp &warp, const Instruction &op, SharedMemory &memory,
+                  const Request &request) {
+  if (request.lanes == 0)
     return;
   ++warp.run.changes;
   Lanes open = request.lanes & (warp.maybe | ~request.certain);
   if (open != 0 || request.blurred)
     noteConditionalWrite(warp, op);
-  if (storePlainUnknown(warp, op, request))
+  if (storePlainUnknown(warp, op, memory, request))
     return;
   unsigned size = getBytes(op.type);
   for (unsigned n = 2; n < op.numOperands; ++n) {
     for (unsigned lane : EachLane{request.lanes}) {
       Element element = getElement(warp, op.operands[n], lane);
       element.unknown |= hasLane(open, lane);
-      warp.cta.shared.write(request.at[lane] + size_t(n - 2) * size, size,
-                            element, op.isTracked() && !hasLane(open, lane));
+      memory.write(request.at[lane] + size_t(n - 2) * size, size, element,
+                   op.isTracked() && !hasLane(open, lane));
     }
   }
+}
+
+void machine::executeStoreShared(Warp &warp, const Instruction &op) {
+  auto storeIn = [&](Cta &cta, Request &part) {
+    if (!judge(warp, op, Access::Write, cta, part))
+      return false;
+    store(warp, op, cta.shared, part);
+    return true;
+  };
+  Request request;
+  if (!makeRequest(warp, op, 1, request))
+    return;
+  if (op.reachesPeers())
+    forEachPeer(warp, op, request, storeIn);
+  else
+    storeIn(warp.cta, request);
 }
 
 void machine::executeAtomicShared(Warp &warp, const Instruction &op) {
@@ -402,7 +458,7 @@ void machine::executeAtomicShared(Warp &warp, const Instruction &op) {
     return;
   SharedMemory &memory = warp.cta.shared;
   if (request.blurred) {
-    blur(warp, request);
+    blur(memory, request);
     return giveUnknown(warp, op, 0, 0);
   }
   gather(warp, op.results[0], op, request.lanes, [&](unsigned lane) {
@@ -473,7 +529,7 @@ void machine::executeStmatrix(Warp &warp, const Instruction &op) {
       !hasAllRows(warp, request, op.numOperands - 2))
     return;
   ++warp.run.changes;
-  if (storePlainUnknown(warp, op, request))
+  if (storePlainUnknown(warp, op, warp.cta.shared, request))
     return;
   for (unsigned n = 2; n < op.numOperands; ++n) {
     for (unsigned lane : EachLane{warp.active}) {

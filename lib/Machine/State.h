@@ -333,6 +333,8 @@ struct Cta {
   Clock exits;
   /// For each warp of another CTA, its last arrival here and on which mbarrier.
   std::vector<std::pair<Event, unsigned>> visits;
+  /// The last loads and stores that warps of other CTAs have made here.
+  std::vector<Access> peerAccesses;
   /// For each `Converge` and first warp of a group: the values of each visit.
   std::vector<std::vector<uint64_t>> convergences;
 };
@@ -518,6 +520,14 @@ void landLoad(Cluster &cluster, size_t position);
 /// Lands the `cp.async` that the completed phases of an mbarrier waited for.
 void landSignalledCopies(Cluster &cluster, unsigned mbarrier);
 
+/// Calls `visit` for each CTA that a request with addresses in the cluster
+/// reaches, with the lanes and the addresses there. Returns false after a
+/// fault.
+bool forEachPeer(Warp &warp, const Instruction &op, const Request &request,
+                 llvm::function_ref<bool(Cta &, Request &)> visit);
+/// Reports an access to another CTA that can miss that CTA's life.
+void visitPeer(Warp &warp, const Access &access, Cta &peer);
+
 /// Reports an access to the tensor `argument` that can overlap the launch
 /// before.
 void checkEarlierLaunches(Warp &warp, unsigned argument, Access::Kind kind,
@@ -533,6 +543,7 @@ void exitConvergence(Cluster &cluster, Cta &cta);
 void exitCopies(Cluster &cluster, Cta &cta);
 void exitTmem(Cluster &cluster, Cta &cta);
 void exitMbarriers(Cluster &cluster, Cta &cta);
+void exitPeerAccesses(Cluster &cluster, Cta &cta);
 /// Lets the stores that no wait covered reach their tensors.
 void finishStores(Warp &warp);
 /// Keeps what the signals of a cluster that has ended refer to.

@@ -123,6 +123,13 @@ public:
         zero(operand++, name);
       }
     }
+    llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp>([&](auto access) {
+      // The peer is the last operand.
+      if (access.getPeer()) {
+        shift(op->getNumOperands() - 1, "peer", 1);
+        zero(op->getNumOperands() - 1, "peer");
+      }
+    });
     llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp, AtomicOp>(
         [&](auto access) {
           if (!isa<res::BufferType>(access.getMemory().getType()))

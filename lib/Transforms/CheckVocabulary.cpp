@@ -108,6 +108,10 @@ static std::optional<Feature> getNeededFeature(Operation *op) {
     return Feature::RegisterBudgets;
   if (isa<ClusterRankOp>(op))
     return Feature::Clusters;
+  if (auto load = dyn_cast<LoadOp>(op); load && load.getPeer())
+    return Feature::Clusters;
+  if (auto store = dyn_cast<StoreOp>(op); store && store.getPeer())
+    return Feature::Clusters;
   return std::nullopt;
 }
 

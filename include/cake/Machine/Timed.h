@@ -105,8 +105,8 @@ struct Action {
   bool atomic = false;
   /// Of a `BulkWait`: the source need only have been read.
   bool sourceOnly = false;
-  /// A `Signal` orders memory for the whole cluster, or a `BulkLoad` is
-  /// multicast.
+  /// A `Signal` orders memory for the whole cluster, a `BulkLoad` is
+  /// multicast, or a `Shared` access names a peer.
   bool far = false;
   /// Of a `Load`: it passes through L1.
   bool cached = false;

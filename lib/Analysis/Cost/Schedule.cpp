@@ -64,6 +64,10 @@ private:
   UnitCost getCost(Unit unit) const;
   /// The cycles that an access holds the path to shared memory and L1.
   double getPassCycles(const Operation &operation) const;
+  bool reachesPeers(const Operation &operation) const {
+    return operation.unit == Unit::Shared &&
+           model.listing.actions[operation.access].far;
+  }
 
   const Model &model;
   const Calibration &card;
@@ -114,7 +118,10 @@ double Scheduler::getPassCycles(const Operation &operation) const {
   // The bytes of a `cp.async` pass once, as they are stored.
   if (model.listing.actions[operation.access].kind == Kind::AsyncLoad)
     passes = std::max(passes - footprint.mean(footprint.idealWavefronts), 0.0);
-  return passes * timed::kWavefrontBytes / card.sharedBytesPerCycle;
+  // A peer's memory lies beyond the multiprocessor's narrow way out.
+  return passes * timed::kWavefrontBytes /
+         (reachesPeers(operation) ? card.smWriteBytesPerCycle
+                                  : card.sharedBytesPerCycle);
 }
 
 Stretch Scheduler::schedule(const Action &work) {
@@ -143,6 +150,8 @@ Stretch Scheduler::schedule(const Action &work) {
           time + std::max({passes, card.accessCycles,
                            std::min(2 * passes, 2 * card.accessCycles)});
       stretch.shared += passes;
+      if (reachesPeers(operation))
+        cost.latency = card.l2LatencyCycles;
       cost.latency += std::max(passes - 1, 0.0);
     } else if (cost.cycles != 0) {
       // Units of one pipe and one rate compete for the same turns.

@@ -83,6 +83,13 @@ static void lowerClusterBarrier(Emitter &e, Op) {
   Instruction::create(e, /*aligned=*/UnitAttr());
 }
 
+static bool accessesPeers(hw::KernelOp kernel) {
+  bool found = false;
+  kernel.walk([&](hw::LoadSharedOp op) { found = found || op.getPeer(); });
+  kernel.walk([&](hw::StoreSharedOp op) { found = found || op.getPeer(); });
+  return found;
+}
+
 static void lowerFenceProxy(Emitter &e, hw::FenceProxyOp op) {
   if (op.getSpace() == Space::Global)
     NVVM::FenceProxyOp::create(e, NVVM::ProxyKind::async_global,
@@ -90,7 +97,10 @@ static void lowerFenceProxy(Emitter &e, hw::FenceProxyOp op) {
   else
     NVVM::FenceProxyOp::create(
         e, NVVM::ProxyKind::async_shared,
-        e.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+        e.getAttr<NVVM::SharedSpaceAttr>(
+            accessesPeers(op->getParentOfType<hw::KernelOp>())
+                ? NVVM::SharedSpace::shared_cluster
+                : NVVM::SharedSpace::shared_cta));
 }
 
 static void lowerFenceInit(Emitter &e, hw::FenceInitOp) {

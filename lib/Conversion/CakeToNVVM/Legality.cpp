@@ -69,6 +69,10 @@ static std::optional<Feature> getFeature(Operation *op) {
   if (auto arrive = dyn_cast<hw::MbarrierArriveOp>(op);
       arrive && arrive.getRank())
     return Feature::Clusters;
+  if (auto load = dyn_cast<hw::LoadSharedOp>(op); load && load.getPeer())
+    return Feature::Clusters;
+  if (auto store = dyn_cast<hw::StoreSharedOp>(op); store && store.getPeer())
+    return Feature::Clusters;
   if (auto copy = dyn_cast<hw::TmaLoadOp>(op); copy && copy.getPair())
     return Feature::Tcgen05;
   if (isa<hw::TmaLoadOp, hw::TmaStoreOp, hw::BulkCommitOp, hw::BulkWaitOp,

@@ -21,15 +21,28 @@ struct Access {
   Value mask;
   CacheHint cache = CacheHint::Normal;
   bool readOnly = false;
+  /// The rank of the CTA whose shared memory it is, if one is named.
+  Value peer = nullptr;
 
   bool isMasked() const { return !matchPattern(mask, m_One()); }
-  bool isPlain() const { return !isMasked() && cache == CacheHint::Normal; }
+  bool isPlain() const {
+    return !isMasked() && cache == CacheHint::Normal && !peer;
+  }
 
   Value getPointer(Emitter &e) const {
     return space == Space::Global ? address : e.getSharedPointer(address);
   }
   Value getOperand(Emitter &e) const {
-    return space == Space::Global ? address : e.getSharedAddress(address);
+    if (!peer)
+      return space == Space::Global ? address : e.getSharedAddress(address);
+    Assembly ptx(e);
+    std::string mapped = ptx.write(e.getI32Type());
+    std::string local = ptx.read(e.getSharedAddress(address));
+    std::string rank = ptx.read(peer);
+    return ptx
+        .emit("mapa.shared::cluster.u32 " + mapped + ", " + local + ", " +
+              rank + ";")
+        .front();
   }
 };
 
@@ -72,6 +85,8 @@ struct Spelling {
         address("[" + ptx.read(access.getOperand(e)) + "]") {
     if (access.isMasked())
       guard = "@" + ptx.read(access.mask) + " ";
+    if (access.peer)
+      qualifiers += "::cluster";
     if (access.readOnly)
       qualifiers += ".nc";
     if (access.cache != CacheHint::Normal)
@@ -154,14 +169,19 @@ static void lowerStoreGlobal(Emitter &e, hw::StoreGlobalOp op) {
         op.getValue());
 }
 
+template <typename Op> static Access getSharedAccess(Emitter &e, Op op) {
+  Access access = {Space::Shared, e.get(op.getAddress()), e.get(op.getMask())};
+  if (op.getPeer())
+    access.peer = e.get(op.getPeer());
+  return access;
+}
+
 static void lowerLoadShared(Emitter &e, hw::LoadSharedOp op) {
-  load(e, {Space::Shared, e.get(op.getAddress()), e.get(op.getMask())},
-       op.getOther(), op);
+  load(e, getSharedAccess(e, op), op.getOther(), op);
 }
 
 static void lowerStoreShared(Emitter &e, hw::StoreSharedOp op) {
-  store(e, {Space::Shared, e.get(op.getAddress()), e.get(op.getMask())},
-        op.getValue());
+  store(e, getSharedAccess(e, op), op.getValue());
 }
 
 static std::string spellAtomic(AtomicKind kind, Type type) {

@@ -141,13 +141,24 @@ LogicalResult LoadOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
+static LogicalResult verifyPeer(Location loc, Value memory, Value peer) {
+  if (!peer || isa<res::BufferType>(memory.getType()))
+    return success();
+  return report(loc, Rule::TypeMismatch)
+         << "only a buffer belongs to a peer, but `" << getTensorName(memory)
+         << "` is a tensor";
+}
+
 LogicalResult LoadOp::verify() {
-  return verifyAccess(getLoc(), getType(), getMemory(), getIndices());
+  return failure(
+      failed(verifyAccess(getLoc(), getType(), getMemory(), getIndices())) ||
+      failed(verifyPeer(getLoc(), getMemory(), getPeer())));
 }
 
 LogicalResult StoreOp::verify() {
   return failure(failed(verifyAccess(getLoc(), getValue().getType(),
                                      getMemory(), getIndices())) ||
+                 failed(verifyPeer(getLoc(), getMemory(), getPeer())) ||
                  failed(verifyWritable(getLoc(), getMemory())));
 }
 

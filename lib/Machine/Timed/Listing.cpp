@@ -364,6 +364,7 @@ void Lister::add(Node &node, const Node *next) {
             ? kWarpSize * machine::getBytes(op.type) *
                   std::max(node.results.size(), node.operands.size() - 2)
             : kWarpSize * op.count;
+    listing.actions[node.duty.action].far = op.reachesPeers();
     chain = {Unit::Shared};
     break;
   case Opcode::Mma: {

@@ -64,7 +64,8 @@ bool Slicer::isComputable(const Node &node) const {
   case Opcode::AtomicGlobal:
     return isInteger(op.type);
   case Opcode::LoadShared:
-    return holdsIntegers[getBuffer(node)] && !holdsData[getBuffer(node)];
+    return holdsIntegers[getBuffer(node)] && !holdsData[getBuffer(node)] &&
+           !op.reachesPeers();
   default:
     return node.isArithmetic() &&
            ((isInteger(op.type) && isInteger(op.from)) || !readsData(node));
@@ -81,7 +82,8 @@ void Slicer::findData() {
       holdsIntegers[getBuffer(node)] = true;
   for (changed = true; std::exchange(changed, false);)
     for (const Node &node : body.nodes) {
-      if (node.is(Opcode::StoreShared) && readsData(node) &&
+      if (node.is(Opcode::StoreShared) &&
+          (readsData(node) || node.op.reachesPeers()) &&
           !holdsData[getBuffer(node)])
         holdsData[getBuffer(node)] = changed = true;
       bool all = !node.isMove() && !node.is(Opcode::ClusterQuery) &&

@@ -129,6 +129,8 @@ private:
              CacheHint cache);
   void declareBuffer(Operation *op);
   void expand(res::ViewOp op);
+  /// The rank that an access names; null if the CTA can only be its own.
+  Value getPeer(Value authored, Value memory, Value mask);
   void expand(LoadOp op);
   void expand(StoreOp op);
   void expand(AtomicOp op);

@@ -185,7 +185,7 @@ Value Expander::load(Value memory, Value place, Type data, Value mask,
                      CacheHint cache) {
   if (!isa<GlobalTensorType>(memory.getType()))
     return emit<hw::LoadSharedOp>(place, getView(memory).buffer, mask,
-                                  b.zero(data));
+                                  b.zero(data), /*peer=*/Value());
   // A read-only load can be moved above the wait for the launch before.
   const plan::Argument &declared =
       plan.signature.arguments[cast<BlockArgument>(memory).getArgNumber()];
@@ -200,20 +200,42 @@ void Expander::store(Value data, Value memory, Value place, Value mask,
   if (isa<GlobalTensorType>(memory.getType()))
     emit<hw::StoreGlobalOp>(data, getPointer(memory), place, mask, cache);
   else
-    emit<hw::StoreSharedOp>(data, place, getView(memory).buffer, mask);
+    emit<hw::StoreSharedOp>(data, place, getView(memory).buffer, mask,
+                            /*peer=*/Value());
+}
+
+Value Expander::getPeer(Value authored, Value memory, Value mask) {
+  if (!authored)
+    return nullptr;
+  unsigned ctas = kernel.getClusterSize();
+  Value rank = get(authored);
+  expect(b.choose(mask, b.below(rank, ctas), b.i1(true)), Rule::OutOfBounds,
+         "there is no CTA {0} in a cluster of " + Twine(ctas), rank,
+         getBufferName(memory));
+  return ctas > 1 ? rank : nullptr;
 }
 
 void Expander::expand(LoadOp op) {
   Value mask = op.getMask() ? get(op.getMask()) : b.i1(true);
   Value place = locate(op.getMemory(), op.getIndices(), op.getType(), mask);
-  set(op, load(op.getMemory(), place, op.getType(), mask, op.getCache()));
+  Value data;
+  if (Value peer = getPeer(op.getPeer(), op.getMemory(), mask))
+    data = emit<hw::LoadSharedOp>(place, getView(op.getMemory()).buffer, mask,
+                                  b.zero(op.getType()), peer);
+  else
+    data = load(op.getMemory(), place, op.getType(), mask, op.getCache());
+  set(op, data);
 }
 
 void Expander::expand(StoreOp op) {
   Value mask = op.getMask() ? get(op.getMask()) : b.i1(true);
   Value data = get(op.getValue());
   Value place = locate(op.getMemory(), op.getIndices(), data.getType(), mask);
-  store(data, op.getMemory(), place, mask, op.getCache());
+  if (Value peer = getPeer(op.getPeer(), op.getMemory(), mask))
+    emit<hw::StoreSharedOp>(data, place, getView(op.getMemory()).buffer, mask,
+                            peer);
+  else
+    store(data, op.getMemory(), place, mask, op.getCache());
 }
 
 void Expander::expand(AtomicOp op) {

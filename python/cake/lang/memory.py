@@ -230,17 +230,30 @@ def _mask(mask: Any) -> list[Any]:
     return [] if mask is None or mask is True else [arithmetic.scalar(mask, i1, "`mask`")]
 
 
+def _peer(peer: Any) -> list[Any]:
+    return [] if peer is None else [arithmetic.scalar(peer, i32, "`peer`")]
+
+
 def load(
-    memory: Any, at: Any, *, width: int | None = None, mask: Any = None, cache: str | None = None
+    memory: Any,
+    at: Any,
+    *,
+    width: int | None = None,
+    mask: Any = None,
+    peer: Any = None,
+    cache: str | None = None,
 ) -> Any:
-    """Each thread loads a scalar, or a vector of `width`; it is zero where `mask` is false."""
-    source, position, masks = as_memory(memory), indices(at), _mask(mask)
+    """Each thread loads a scalar, or a vector of `width`; it is zero where `mask` is false.
+
+    `peer` is the rank of the CTA in the cluster whose buffer it reads.
+    """
+    source, position, masks, peers = as_memory(memory), indices(at), _mask(mask), _peer(peer)
     text = entries(
         width=attributes.count(width, "`width`"),
         cache=attributes.cache_hint(cache),
-        operandSegmentSizes=attributes.segments(1, len(position), len(masks)),
+        operandSegmentSizes=attributes.segments(1, len(position), len(masks), len(peers)),
     )
-    return emit("cake.load", source, *position, *masks, attributes=text)
+    return emit("cake.load", source, *position, *masks, *peers, attributes=text)
 
 
 def _data(value: Any, memory: Memory) -> Any:
@@ -253,15 +266,23 @@ def _data(value: Any, memory: Memory) -> Any:
     return arithmetic.scalar(value, memory.dtype, "the value to store")
 
 
-def store(memory: Any, value: Any, at: Any, *, mask: Any = None, cache: str | None = None) -> None:
-    """Each thread stores a scalar or a vector, unless `mask` is false."""
+def store(
+    memory: Any,
+    value: Any,
+    at: Any,
+    *,
+    mask: Any = None,
+    peer: Any = None,
+    cache: str | None = None,
+) -> None:
+    """Each thread stores a scalar or a vector, unless `mask` is false. `peer` is as in `load`."""
     data = _data(value, as_memory(memory))
-    position, masks = indices(at), _mask(mask)
+    position, masks, peers = indices(at), _mask(mask), _peer(peer)
     text = entries(
         cache=attributes.cache_hint(cache),
-        operandSegmentSizes=attributes.segments(1, 1, len(position), len(masks)),
+        operandSegmentSizes=attributes.segments(1, 1, len(position), len(masks), len(peers)),
     )
-    emit("cake.store", data, memory, *position, *masks, attributes=text)
+    emit("cake.store", data, memory, *position, *masks, *peers, attributes=text)
 
 
 def _atomic(kind: str) -> Any:

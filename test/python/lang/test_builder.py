@@ -39,7 +39,7 @@ def messages(builder):
 def test_types_are_inferred():
     builder = _cake.Builder()
     block, (tensor, index) = open_kernel(builder, ["!cake.tensor<in [N] bf16>", "i32"])
-    attributes = "width = 8 : i32, operandSegmentSizes = array<i32: 1, 1, 0>"
+    attributes = "width = 8 : i32, operandSegmentSizes = array<i32: 1, 1, 0, 0>"
     ((_, type),) = builder.add("cake.load", block, 0, [tensor, index], attributes, None)
     assert type == "vector<8xbf16>"
     assert builder.close("") == []
@@ -61,7 +61,7 @@ def test_types_are_inferred():
         ("cake.size", [], "name = " + "[" * 100_000, None, "brackets"),
         ("cake.lane", [], "", "i32, i32", "one result"),
         ("cake.lane", [], "", "!cake.what", "unknown"),
-        ("cake.load", [0], "operandSegmentSizes = array<i32: 1, 5, 0>", None, "operand count"),
+        ("cake.load", [0], "operandSegmentSizes = array<i32: 1, 5, 0, 0>", None, "operand count"),
         ("scf.for", [0, 0, 0], "", None, "region"),
     ],
     ids=lambda value: str(value)[:20],
@@ -122,7 +122,7 @@ ATTRIBUTES = [
     "static_position = array<i64: 9>",
     "static_position = array<i64: 0, 0>",
     "layout = #cake<layout wgmma_a>",
-    "operandSegmentSizes = array<i32: 1, 1, 0>",
+    "operandSegmentSizes = array<i32: 1, 1, 0, 0>",
     "operandSegmentSizes = array<i32: 1, 1, 0, 0>",
     "operandSegmentSizes = array<i32: 2, -1, 0>",
 ]

@@ -64,15 +64,19 @@ def Cake_LoadOp : Cake_Op<"load", [AttrSizedOperandSegments,
     false, nothing is read and the result is zero. Offsets into a tensor are
     computed in 64 bits. An `in` tensor is read through the non-coherent cache.
 
+    With a `peer`, the buffer is that of the CTA with this rank in the cluster,
+    which may be the thread's own. A barrier must order the access after that
+    CTA's start, and before its exit.
+
     Example: `cake.load %x[%row, %column] width 8 if %inside : !cake.tensor<...>`
   }];
   let arguments = (ins Cake_Memory:$memory, Variadic<I32>:$indices,
-                       Optional<I1>:$mask, OptionalAttr<Cake_Positive>:$width,
-                       Cake_Cache:$cache);
+                       Optional<I1>:$mask, Optional<I32>:$peer,
+                       OptionalAttr<Cake_Positive>:$width, Cake_Cache:$cache);
   let results = (outs Cake_Data:$result);
   let assemblyFormat = [{
     $memory `[` $indices `]` (`width` $width^)? (`if` $mask^)?
-    (`cache` $cache^)? attr-dict `:` type($memory)
+    (`peer` $peer^)? (`cache` $cache^)? attr-dict `:` type($memory)
   }];
   let hasVerifier = 1;
 }
@@ -81,10 +85,10 @@ def Cake_StoreOp : Cake_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "Each thread stores a scalar or a vector, as `load` reads one";
   let arguments = (ins Cake_Data:$value, Cake_Memory:$memory,
                        Variadic<I32>:$indices, Optional<I1>:$mask,
-                       Cake_Cache:$cache);
+                       Optional<I32>:$peer, Cake_Cache:$cache);
   let assemblyFormat = [{
-    $value `,` $memory `[` $indices `]` (`if` $mask^)? (`cache` $cache^)?
-    attr-dict `:` type($value) `,` type($memory)
+    $value `,` $memory `[` $indices `]` (`if` $mask^)? (`peer` $peer^)?
+    (`cache` $cache^)? attr-dict `:` type($value) `,` type($memory)
   }];
   let hasVerifier = 1;
 }

@@ -69,6 +69,9 @@ def Hardware_ClusterWaitOp : Hardware_Op<"cluster_wait"> {
 
 def Hardware_FenceProxyOp : Hardware_Op<"fence_proxy"> {
   let summary = "`fence.proxy.async` for `shared::cta` or for `global`";
+  let description = [{
+    In a kernel that accesses a peer's buffers, it is for `shared::cluster`.
+  }];
   let arguments = (ins Hardware_SpaceAttr:$space);
   let assemblyFormat = "$space attr-dict";
 }

@@ -56,19 +56,23 @@ def Hardware_TicketOp : Hardware_Op<"ticket"> {
 
 def Hardware_LoadSharedOp : Hardware_Op<"load_shared",
     [AllTypesMatch<["other", "result"]>]> {
-  let summary = "`ld.shared`";
-  let arguments = (ins I32:$address, I32:$buffer, I1:$mask, Cake_Data:$other);
+  let summary = "`ld.shared`; with a `peer`, `mapa` and `ld.shared::cluster`";
+  let arguments = (ins I32:$address, I32:$buffer, I1:$mask, Cake_Data:$other,
+                       Optional<I32>:$peer);
   let results = (outs Cake_Data:$result);
   let assemblyFormat = [{
-    $address `in` $buffer `if` $mask `else` $other attr-dict `:` type($result)
+    $address `in` $buffer `if` $mask `else` $other (`peer` $peer^)? attr-dict
+    `:` type($result)
   }];
 }
 
 def Hardware_StoreSharedOp : Hardware_Op<"store_shared"> {
-  let summary = "`st.shared`";
-  let arguments = (ins Cake_Data:$value, I32:$address, I32:$buffer, I1:$mask);
+  let summary = "`st.shared`; with a `peer`, `mapa` and `st.shared::cluster`";
+  let arguments = (ins Cake_Data:$value, I32:$address, I32:$buffer, I1:$mask,
+                       Optional<I32>:$peer);
   let assemblyFormat = [{
-    $value `,` $address `in` $buffer `if` $mask attr-dict `:` type($value)
+    $value `,` $address `in` $buffer `if` $mask (`peer` $peer^)? attr-dict `:`
+    type($value)
   }];
 }
 
