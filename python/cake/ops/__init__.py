@@ -32,7 +32,7 @@ from cake.ops.fla import (
     fused_recurrent_kda_fwd,
 )
 from cake.ops.kernels import simulated
-from cake.ops.matmul import gemm, gemm_mxfp8
+from cake.ops.matmul import gemm, gemm_mxfp8, gemm_stream_k, tiny_gemm
 from cake.ops.normalization import rmsnorm
 from cake.ops.pooled import gdn_decode, kda_decode
 
@@ -50,6 +50,7 @@ __all__ = [
     "gdn_decode",
     "gemm",
     "gemm_mxfp8",
+    "gemm_stream_k",
     "kda_decode",
     "kmeans",
     "kmeans_assign",
@@ -64,4 +65,5 @@ __all__ = [
     "rmsnorm",
     "simulated",
     "sparse_attention",
+    "tiny_gemm",
 ]

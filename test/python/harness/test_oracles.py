@@ -56,6 +56,13 @@ def gemm_bf16(a, b, c):
     c[:] = f32(a) @ f32(b).T
 
 
+gemm_stream_k = gemm_bf16
+
+
+def tiny_gemm(x, weight, bias, y):
+    y[:] = f32(x) @ f32(weight).T + f32(bias)
+
+
 def gemm_mxfp8(a, b, a_scales, b_scales, c):
     def scaled(values, tiles):
         blocks = tiles.view(np.uint8).reshape(*tiles.shape[:3], 4, 4).transpose(0, 3, 2, 1, 4)
@@ -146,6 +153,11 @@ def drops_the_last_step(a, b, c):
     gemm_bf16(a[:, :-8], b[:, :-8], c)
 
 
+def rounds_before_the_bias(x, weight, bias, y):
+    gemm_bf16(x, weight, y)
+    y += bias
+
+
 def accumulates_in_bf16(a, b, c):
     c[:] = 0
     for k in range(0, a.shape[1], 64):
@@ -184,6 +196,8 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("knn_search", "all tied", repeats_a_neighbour),
         ("gemm_bf16", "long sum", drops_the_last_step),
         ("gemm_bf16", "random", accumulates_in_bf16),
+        ("gemm_stream_k", "long sum", accumulates_in_bf16),
+        ("tiny_gemm", "wide", rounds_before_the_bias),
         ("kda_prefill", "random", plain_delta_rule.transposes_the_state),
         ("kda_prefill", "ragged and empty", plain_delta_rule.ignores_the_offsets),
         ("kda_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),

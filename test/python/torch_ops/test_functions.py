@@ -25,6 +25,8 @@ CLUSTERS = {"B": 1, "N": 70, "K": 5, "D": 32}
 # By workload: its function, a shape, and the further arguments of the function.
 WORKLOADS = {
     "gemm_bf16": ("gemm", {"M": 3, "N": 16, "K": 64}, {}),
+    "gemm_stream_k": ("gemm_stream_k", {"M": 3, "N": 16, "K": 320}, {}),
+    "tiny_gemm": ("tiny_gemm", {"M": 3, "N": 11, "K": 64}, {}),
     "rmsnorm": ("rmsnorm", {"M": 2, "N": 72}, {}),
     "attention_fwd": ("attention_fwd", PACKED, {"causal": True}),
     "attention_bwd": ("attention_bwd", PACKED, {"causal": True}),
