@@ -31,6 +31,7 @@ from cake.ops.fla import (
     fused_recurrent_kda,
     fused_recurrent_kda_fwd,
 )
+from cake.ops.fp8 import gemm_fp8, moe_fused, quantize_fp8
 from cake.ops.kernels import simulated
 from cake.ops.matmul import gemm, gemm_mxfp8, gemm_stream_k, tiny_gemm
 from cake.ops.normalization import rmsnorm
@@ -49,6 +50,7 @@ __all__ = [
     "fused_recurrent_kda_fwd",
     "gdn_decode",
     "gemm",
+    "gemm_fp8",
     "gemm_mxfp8",
     "gemm_stream_k",
     "kda_decode",
@@ -60,8 +62,10 @@ __all__ = [
     "knn_build",
     "knn_search",
     "mla_decode",
+    "moe_fused",
     "mqa_logits",
     "mqa_logits_paged",
+    "quantize_fp8",
     "rmsnorm",
     "simulated",
     "sparse_attention",

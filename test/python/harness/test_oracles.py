@@ -3,6 +3,7 @@
 import numpy as np
 import plain_attention
 import plain_delta_rule
+import plain_fp8
 import pytest
 
 from cake.harness import corpus
@@ -107,7 +108,7 @@ def faults(name, case_name, implementation):
 
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_plain_code_passes(name, case):
-    plain = vars(plain_attention) | vars(plain_delta_rule) | globals()
+    plain = vars(plain_attention) | vars(plain_delta_rule) | vars(plain_fp8) | globals()
     assert faults(name, case, plain[name]) == []
 
 
@@ -198,6 +199,12 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("gemm_bf16", "random", accumulates_in_bf16),
         ("gemm_stream_k", "long sum", accumulates_in_bf16),
         ("tiny_gemm", "wide", rounds_before_the_bias),
+        ("quantize_fp8", "all negative", plain_fp8.forgets_the_sign),
+        ("quantize_fp8", "random", plain_fp8.rounds_twice),
+        ("gemm_fp8", "tails", plain_fp8.keeps_the_first_scale),
+        ("moe_fused", "random", plain_fp8.does_not_requantise),
+        ("moe_fused", "absent and repeated experts", plain_fp8.takes_absent_for_the_first),
+        ("moe_fused", "one over a group", plain_fp8.stops_after_a_group),
         ("kda_prefill", "random", plain_delta_rule.transposes_the_state),
         ("kda_prefill", "ragged and empty", plain_delta_rule.ignores_the_offsets),
         ("kda_prefill", "parallel keys", plain_delta_rule.inverts_by_squaring),

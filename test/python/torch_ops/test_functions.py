@@ -28,6 +28,9 @@ WORKLOADS = {
     "gemm_stream_k": ("gemm_stream_k", {"M": 3, "N": 16, "K": 320}, {}),
     "tiny_gemm": ("tiny_gemm", {"M": 3, "N": 11, "K": 64}, {}),
     "rmsnorm": ("rmsnorm", {"M": 2, "N": 72}, {}),
+    "quantize_fp8": ("quantize_fp8", {"M": 2, "N": 136, "Nt": 2}, {}),
+    "gemm_fp8": ("gemm_fp8", {"M": 3, "N": 8, "K": 32, "Nt": 1, "Kt": 1}, {}),
+    "moe_fused": ("moe_fused", {"T": 2, "E": 2, "top": 1}, {}),
     "attention_fwd": ("attention_fwd", PACKED, {"causal": True}),
     "attention_bwd": ("attention_bwd", PACKED, {"causal": True}),
     "sparse_attention": ("sparse_attention", {"H": 1, "S": 70, "Q": 1, "W": 1}, {}),
@@ -119,6 +122,8 @@ def test_opcheck_and_torch_compile(name, device):
         inputs = tuple(x.clone().requires_grad_(x.is_floating_point()) for x in inputs)
     # Sums that arrive in no fixed order may round to the neighbouring bf16.
     close = {"rtol": 2**-6, "atol": 2**-8}
+    if name == "quantize_fp8":
+        close = {"rtol": 0, "atol": 0}
     # The check of the schema does arithmetic on the inputs, which PyTorch lacks for FP8.
     inputs = tuple(x.view(torch.uint8) if x.dtype == torch.float8_e4m3fn else x for x in inputs)
     torch.library.opcheck(getattr(torch.ops.cake, workload.name), inputs, workload.options, **close)
