@@ -40,10 +40,10 @@ def check_budget(search: Search) -> None:
 
 
 def budget(search: Search) -> str:
-    left = search.left()
+    left, runs = search.left(), search.runs_left()
     amounts = {
         "tries": tries_left(search),
-        "GPU runs": search.runs_left(),
+        "tries that are timed": runs,
         "seconds": left.seconds,
         "input tokens": left.input_tokens,
         "output tokens": left.output_tokens,
@@ -53,6 +53,11 @@ def budget(search: Search) -> str:
     )
     if search.judge.device is None:
         text += ". The judge has no GPU, so it times nothing"
+    elif runs is not None:
+        text += (
+            ". The judge times each try that passes its checks, and the run ends after the last "
+            "such try. You have no other way to the GPU"
+        )
     return f"Left in the budget: {text}."
 
 

@@ -37,13 +37,16 @@ class Kit:
         guide = sections(manual.page("guide"))
         chosen: Sequence[Tool]
         if judge.languages == ("cuda",):
-            chosen, language = (tools.CHECK_CUDA, tools.MANUAL), "cuda"
+            chosen, language = (
+                (tools.CHECK_CUDA, tools.PTX.without("settings"), tools.MANUAL),
+                "cuda",
+            )
             pages = {"guide": f"# Writing a fast kernel\n\n{cuda.GUIDE}\n{guide[_HARDWARE]}"}
         elif judge.findings:
             chosen, language = [tool for tool in tools.ALL if tool != tools.BENCH], "python"
             pages = _pages(manual)
         else:
-            chosen, language = (tools.CHECK, tools.SIMULATE, tools.MANUAL), "python"
+            chosen, language = (tools.CHECK, tools.SIMULATE, tools.PTX, tools.MANUAL), "python"
             kept = "".join(text for title, text in guide.items() if title not in _ON_FINDINGS)
             pages = {"guide": kept, "language": manual.page("language")}
         bound = [tool.without(*tools.UNBOUND) for tool in chosen]

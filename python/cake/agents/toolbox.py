@@ -16,11 +16,10 @@ from cake.harness import corpus
 from cake.harness.contract import Shape, format_entries
 from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback, translate
 from cake.judge.candidate import Refusal, digest
-from cake.judge.task import SIMULATED_BYTES, SIMULATED_FLOPS
 from cake.lang.definition import DEFAULT_TARGET
 from cake.rules import find_rule
 
-# The most characters of a page in one answer.
+# The most characters of a page, or of PTX, in one answer.
 PAGE_LENGTH = 30_000
 
 
@@ -30,6 +29,8 @@ class Answer:
     # As a command's: 1 if the kernel is at fault, 2 if the call is, and 3 if undecided.
     status: int = 0
     data: Mapping[str, Any] | None = None
+    # All of the PTX of which `text` is a page, for a caller that can take it.
+    whole: str | None = None
 
 
 def _find_kernel(spec: str) -> tuple[Path, str | None]:
@@ -67,11 +68,16 @@ def _only_at(task: Task, shape: Shape) -> Task:
     task = replace(task, only=shape)
     (trial,) = task.trials()
     if not task.can_simulate(trial):
-        raise UsageError(
-            f"can simulate up to {SIMULATED_BYTES >> 20} MiB of tensors and "
-            f"{SIMULATED_FLOPS / 1e9:g} GFLOP, but {format_entries(trial.shape)} has more"
-        )
+        shown = format_entries(trial.shape)
+        raise UsageError(f"can simulate {tools.SIMULATED}, but {shown} has more")
     return task
+
+
+def _page_of(text: str, offset: int = 0) -> str:
+    if not 0 <= offset < len(text):
+        raise UsageError(f"needs an offset from 0 to {len(text) - 1}, but got {offset}")
+    end = offset + PAGE_LENGTH
+    return text[offset:end] + f"\n[continues at offset {end}]" * (end < len(text))
 
 
 def _passed(e: Evaluation, findings: bool) -> str:
@@ -112,7 +118,7 @@ class Toolbox:
             tool = self.tool(name)
             given = tool.checked(arguments)
             if tool.stage is not None:
-                return self._evaluate(tool.stage, given, kernel)
+                return self._evaluate(tool.stage, given, kernel, name == tools.PTX.name)
             if name == "explain":
                 rule = find_rule(given["rule"]).rule if "rule" in given else "README"
                 return self._read(f"rules/{rule}", 0)
@@ -127,10 +133,7 @@ class Toolbox:
             close = difflib.get_close_matches(name, self.kit.pages, n=1)
             advice = f"did you mean `{close[0]}`?" if close else "`manual` lists the pages"
             raise UsageError(f"the manual has no page `{name}`; {advice}")
-        page, end = self.kit.pages[name], offset + PAGE_LENGTH
-        if not 0 <= offset < len(page):
-            raise UsageError(f"needs an offset from 0 to {len(page) - 1}, but got {offset}")
-        return Answer(page[offset:end] + f"\n[continues at offset {end}]" * (end < len(page)))
+        return Answer(_page_of(self.kit.pages[name], offset))
 
     def candidate(self, given: Mapping[str, Any], kernel: Candidate | None = None) -> Candidate:
         """The kernel that a call names, which becomes the draft."""
@@ -182,7 +185,9 @@ class Toolbox:
         sizes = {name: size for name, size in candidate.settings.items() if name in task.shape}
         return replace(task, shape={**task.shape, **sizes, **shape})
 
-    def _evaluate(self, stage: str, given: Mapping[str, Any], kernel: Candidate | None) -> Answer:
+    def _evaluate(
+        self, stage: str, given: Mapping[str, Any], kernel: Candidate | None, show_ptx: bool
+    ) -> Answer:
         candidate = self.candidate(given, kernel)
         stated = re.search(r"""target\s*=?\s*["'](sm_\w+)""", candidate.text)
         target = stated[1] if stated else DEFAULT_TARGET
@@ -195,6 +200,9 @@ class Toolbox:
             e = _check_alone(candidate, target)
         else:
             raise UsageError("needs a `contract`: a file or a corpus workload; see `contracts`")
+        if show_ptx and not e.refused:
+            ptx = e.ir if candidate.language == "cuda" else translate.to_ptx(e.ir)
+            return Answer(_page_of(ptx, given.get("offset", 0)), whole=ptx)
         status = 1 if e.refused else 3 * (findings and e.verdict == "undecided")
         headline, _, rest = feedback.render(e, findings).partition("\n")
         if not e.refused and stage != "time":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cake.errors import UsageError
+from cake.judge.task import SIMULATED_BYTES, SIMULATED_FLOPS
 
 _TYPES: dict[str, type] = {"string": str, "integer": int, "object": dict}
 
@@ -68,6 +69,8 @@ _KERNEL = (
     Parameter("settings", "object", 'Compile-time parameters, such as {"stages": 3}.'),
 )
 _SHAPE = Parameter("shape", "object", 'Sizes in place of the timed ones, such as {"M": 1024}.')
+_OFFSET = Parameter("offset", "integer", "The character to start at, in a long text.")
+SIMULATED = f"up to {SIMULATED_BYTES >> 20} MiB of tensors and {SIMULATED_FLOPS / 1e9:g} GFLOP"
 # What a tool takes only when it is not bound to one task.
 UNBOUND = ("kernel", "contract")
 
@@ -80,7 +83,7 @@ CHECK = Tool(
 SIMULATE = Tool(
     "simulate",
     "Checks and compiles a kernel, and simulates the contract's cases against the oracle. "
-    "With a shape, it simulates that one instead.",
+    f"With a shape, of {SIMULATED}, it simulates that one instead.",
     (*_KERNEL, replace(_SHAPE, description="Sizes in place of the contract's small ones.")),
     "validate",
 )
@@ -90,6 +93,7 @@ COST = Tool(
     (*_KERNEL, _SHAPE),
     "compile",
 )
+PTX = Tool("ptx", "Shows the PTX that a kernel compiles to.", (*_KERNEL, _OFFSET), "gates")
 BENCH = Tool(
     "bench",
     "Validates a kernel on the GPU, and times it beside the contract's baseline.",
@@ -104,12 +108,9 @@ EXPLAIN = Tool(
 MANUAL = Tool(
     "manual",
     "Shows a page of the manual, or lists the pages. Start with `guide`.",
-    [
-        Parameter("page", "string", "Such as `guide`."),
-        Parameter("offset", "integer", "The character to start at, in a long page."),
-    ],
+    [Parameter("page", "string", "Such as `guide`."), _OFFSET],
 )
-ALL = (CHECK, SIMULATE, COST, BENCH, EXPLAIN, MANUAL)
+ALL = (CHECK, SIMULATE, COST, PTX, BENCH, EXPLAIN, MANUAL)
 
 # CUDA has no gates, so compiling is its only check.
 CHECK_CUDA = replace(

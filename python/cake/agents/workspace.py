@@ -7,7 +7,7 @@ import os
 import socketserver
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,12 +15,15 @@ from typing import Any, NoReturn
 from cake.agents import client
 from cake.agents.kit import Kit
 from cake.agents.seal import PYTHON
-from cake.agents.toolbox import Answer, Toolbox
+from cake.agents.toolbox import PAGE_LENGTH, Answer, Toolbox
+from cake.agents.tools import Parameter, Tool
 from cake.cli.options import Merge, parse_count, parse_settings, parse_shape
 from cake.errors import UsageError
 from cake.judge import Candidate, sandbox
 
 _MOST_BYTES = 1 << 20
+# Tools go by the names of the real commands, which the manual uses.
+_COMMANDS = {"simulate": "run", "ptx": "build"}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--set": {"dest": "settings", "type": parse_settings, "action": Merge, "default": {}},
     "--shape": {"dest": "shape", "type": parse_shape, "action": Merge, "default": {}},
@@ -34,13 +37,18 @@ def tool_files(kit: Kit) -> dict[str, str]:
     return {"bin/cake": script, **{f"manual/{name}.md": text for name, text in kit.pages.items()}}
 
 
+def _parameters(tool: Tool) -> Sequence[Parameter]:
+    """A shell can page and search PTX by itself, so it gets all of it."""
+    return (tool.without("offset") if tool.stage else tool).parameters
+
+
 def usage(kit: Kit) -> str:
     """The commands, one a line."""
     spellings = {"source": "FILE", "settings": "[--set NAME=VALUE]", "shape": "[--shape M=128]"}
     spellings |= {"rule": "[RULE]", "page": "[PAGE]", "offset": "[--offset N]"}
     return "\n".join(
-        f"- `cake {'run' if tool.name == 'simulate' else tool.name} "
-        f"{' '.join(spellings[p.name] for p in tool.parameters)}`: {tool.description}"
+        f"- `cake {_COMMANDS.get(tool.name, tool.name)} "
+        f"{' '.join(spellings[p.name] for p in _parameters(tool))}`: {tool.description}"
         for tool in kit.tools
     )
 
@@ -57,8 +65,8 @@ def run_command(toolbox: Toolbox, words: list[str], files: Mapping[str, str]) ->
     try:
         if words[0] == "bench":
             raise UsageError("only the judge has the GPU: it times your kernel when your turn ends")
-        tool = toolbox.tool("simulate" if words[0] == "run" else words[0])
-        names = [parameter.name for parameter in tool.parameters]
+        tool = toolbox.tool({v: k for k, v in _COMMANDS.items()}.get(words[0], words[0]))
+        names = [parameter.name for parameter in _parameters(tool)]
         parser = _Parser(add_help=False)
         parser.add_argument(names[0], nargs=None if tool.stage else "?")
         parser.add_argument("--json", action="store_true")
@@ -75,7 +83,7 @@ def run_command(toolbox: Toolbox, words: list[str], files: Mapping[str, str]) ->
     answer = toolbox.call(tool.name, arguments, kernel)
     if as_json and answer.data:
         return Answer(json.dumps(answer.data, indent=2), answer.status)
-    return answer
+    return Answer(answer.whole) if answer.whole else answer
 
 
 def candidate_of(files: Mapping[str, str], name: str, entry: str | None = None) -> Candidate:
@@ -99,7 +107,8 @@ class _Handler(socketserver.StreamRequestHandler):
             answer = run_command(self.server.toolbox, words, files)
         except (ValueError, TypeError, KeyError, OSError) as error:
             words, answer = [], Answer(f"error: cannot read the request: {error}", 2)
-        self.server.calls.append({"words": words, "status": answer.status, "text": answer.text})
+        kept = answer.text[:PAGE_LENGTH]
+        self.server.calls.append({"words": words, "status": answer.status, "text": kept})
         with contextlib.suppress(OSError):
             self.wfile.write(json.dumps({"text": answer.text, "status": answer.status}).encode())
             self.wfile.write(b"\n")

@@ -83,6 +83,7 @@ class Estimate:
 
 # Resources and lines with a smaller part of the time are left out of the text.
 _LEAST_SHOWN = 0.03
+_ISSUE = "  (`issue` is the schedulers' slots; a running product takes three quarters of them)"
 
 
 def _describe_launch(launch: Mapping[str, Any]) -> list[str]:
@@ -100,6 +101,7 @@ def _describe_launch(launch: Mapping[str, Any]) -> list[str]:
         f"  {launch['ctas']} CTAs, up to {launch['occupancy']} a multiprocessor, "
         f"{waves}, {launch['clock_ghz']:.2f} GHz",
         f"  busy, us: {', '.join(busy) or 'nothing'}",
+        *[_ISSUE] * ({"issue", "tensor"} <= {term.split()[0] for term in busy}),
         *[overrun] * (round(busiest_us, 1) > round(launch["time_us"], 1)),
         f"  {'the longest CTA':<36}{'busy, us':>10}{'stalled':>10}",
     ]

@@ -190,7 +190,9 @@ def read_findings(
                 kernel,
                 f"`{kernel}` spills registers: {used.spill_store_bytes} bytes of stores and "
                 f"{used.spill_load_bytes} of loads, with {used.registers} registers a thread",
-                "hold fewer values at once, or raise the role's register budget",
+                f"about {max(used.stack_bytes // 4, 1)} values a thread do not fit: hold fewer at "
+                "once, or raise the role's register budget; `cake explain register-spill` says "
+                "how to find them",
             )
         elif used.stack_bytes:
             add(

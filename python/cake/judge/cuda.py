@@ -34,7 +34,8 @@ in order, as JSON in a comment:
   value, and a size's an `int`. `{"map": "x", "box": [128, 64], "swizzle": 128}` passes a tiled TMA
   tensor map over all of `x`, as `const __grid_constant__ CUtensorMap` (from <cuda.h>). `box` is
   outermost first, `swizzle` is 0, 32, 64 or 128, and a map that is stored through needs
-  `"stores": true`. What lies outside the tensor reads as zero.
+  `"stores": true`. What lies outside the tensor reads as zero, and is not written. A tensor may
+  have several maps, each with its own box, and be passed by address as well.
 - `"fixed": ["D"]` says that the code is right only for the timed value of those sizes.
 - `"workspaces": [{"name": "sums", "dtype": "f32", "shape": ["M", 8]}]` declares scratch tensors,
   for this launch and later ones. They start with arbitrary contents, as outputs do.
@@ -46,20 +47,29 @@ in order, as JSON in a comment:
 
 `$0` and so on stand for operands. Addresses in shared memory have 32 bits, and come from
 `__cvta_generic_to_shared`. A tile with the 128-byte swizzle starts at a multiple of 1024 bytes, so
-declare `extern __shared__ __align__(1024) char smem[];`.
+declare `extern __shared__ __align__(1024) char smem[];`. In such a tile, byte `b` of row `r` is at
+`128 r + (b ^ (16 (r % 8)))`. In general, a swizzle of `s` bytes moves the address `a` to
+`a ^ ((a >> 3) & (s - 16))`.
 
 | To | Write |
 |---|---|
 | set up a barrier | `mbarrier.init.shared::cta.b64 [$0], $1;` and, before the first CTA-wide or cluster-wide barrier, `fence.mbarrier_init.release.cluster;` |
 | arrive, and expect bytes | `mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;` |
 | arrive in another CTA | `mapa.shared::cluster.u32 $0, $1, $2;` with its rank last, and `mbarrier.arrive.shared::cluster.b64 _, [$0];` |
+| meet the whole cluster | `barrier.cluster.arrive;` and `barrier.cluster.wait;`, in every thread that has not exited. The rank is `%cluster_ctarank` |
 | wait | `mbarrier.try_wait.parity.shared::cta.b64 p, [$0], $1;` until the predicate `p` holds |
 | load a tile | `cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3}], [$4];` with the tile, the map's address, the coordinates innermost first, and the barrier |
 | multicast it | `.multicast::cluster` after `bytes`, and a 16-bit mask of ranks as one more operand |
 | hint to L2 | `.L2::cache_hint` last, and as the last operand the result of `createpolicy.fractional.L2::evict_first.b64 $0, 1.0;` or its `evict_last` |
+| write 16x16 accumulators to shared memory | `stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0], {$1, $2, $3, $4};` with accumulators `8 j` to `8 j + 7` packed in pairs. Lane `l` gives the swizzled address of row `16 w + l % 16`, column `16 j + 8 (l / 16)` |
 | store a tile | `fence.proxy.async.shared::cta;` in the writers and a barrier; then in one thread `cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [$0, {$1, $2}], [$3];`, `cp.async.bulk.commit_group;` and later `cp.async.bulk.wait_group.read 0;` |
 | multiply | `wgmma.fence.sync.aligned;`, then `wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {$0, $1, $2, $3}, $4, $5, p, 1, 1, 0, 0;` with N/2 accumulators, two descriptors and whether to add; `wgmma.commit_group.sync.aligned;` and `wgmma.wait_group.sync.aligned 0;` |
 | move registers | `setmaxnreg.dec.sync.aligned.u32 40;` or `.inc`, in a whole warpgroup. The kernel needs `__launch_bounds__(threads, 1)` |
+
+A CTA's shared memory exists only while it runs. In a cluster, meet the whole cluster after the
+barriers are set up and before any remote arrival or multicast. No CTA may exit until every arrival
+and copy aimed at it has landed: let its producer wait for the last release of each stage, or meet the
+whole cluster again at the end.
 
 A `wgmma` descriptor has, in units of 16 bytes, the address in bits 0-13, the leading offset in
 16-29 and the stride in 32-45. Bits 62-63 are 1, 2 or 3 for a swizzle of 128, 64 or 32 bytes. For

@@ -56,6 +56,15 @@ def run_gates(text: str, name: str = JUDGED) -> Report:
     return Report.from_json(json.loads(result.stdout))
 
 
+def to_ptx(text: str) -> str:
+    """For IR that has been through the gates."""
+    passes = ("--cake-derive", "--convert-cake-to-nvvm", "--cake-nvvm-to-ptx=file=-")
+    result = _cake_opt(JUDGED, text, *passes, "-o", os.devnull)
+    if result.status != 0:
+        raise Refusal(f"cake-opt could not lower the IR, with status {result.status}")
+    return result.stdout
+
+
 # Candidates that differ only in their tactics share their Python's result.
 @functools.lru_cache(maxsize=64)
 def _run_python(files: tuple[tuple[str, str], ...]) -> sandbox.Result:

@@ -85,7 +85,7 @@ class Fragment(
         return emit("cake.warp_slice", self)
 
     def pin(self) -> Any:
-        """The same fragment, whose arithmetic stays on this side of later barriers."""
+        """The same fragment, made before later barriers and waits, and used after earlier ones."""
         return emit("cake.pin", self)
 
     def unpack(self) -> Any:

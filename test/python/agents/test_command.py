@@ -42,7 +42,8 @@ def test_an_agent_mends_its_kernel_from_the_feedback(evolve, folder, monkeypatch
           *"The last:"*"[out-of-bounds]"*)
             grep -q remember NOTES.md && sed -i 's/<=/</' kernel.py
             echo "# $SOME_API_KEY" >> kernel.py
-            cake check kernel.py --set warps=2; cake bench kernel.py; cake check $here/absent.py ;;
+            cake check kernel.py --set warps=2; cake bench kernel.py; cake check $here/absent.py
+            cake build kernel.py ;;
         esac
         echo '{USAGE}'
         """
@@ -53,7 +54,8 @@ def test_an_agent_mends_its_kernel_from_the_feedback(evolve, folder, monkeypatch
     ]
     assert (summary["spent"]["input_tokens"], summary["spent"]["output_tokens"]) == (3000, 150)
     second = turns(folder)[1]
-    assert [call["status"] for call in second["calls"]] == [0, 2]
+    assert [call["status"] for call in second["calls"]] == [0, 2, 0]
+    assert ".entry double(" in second["stdout"]
     assert "only the judge has the GPU" in second["stderr"] and "cannot read" in second["stderr"]
     assert "SOME_API_KEY=[hidden]" in second["stderr"]
     assert "dummy-key-of-the-agent" not in all_text(folder / "run")

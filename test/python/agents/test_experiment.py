@@ -109,7 +109,7 @@ def test_three_arms_run_sealed(experiment, folder):
         text = (folder / "study" / run["folder"] / "manifest.json").read_bytes()
         assert hashlib.sha256(text).hexdigest() == run["manifest_sha256"]
         manifests[arm] = json.loads(text)
-    assert manifests["bare"]["tools"] == ["check", "simulate", "manual"]
+    assert manifests["bare"]["tools"] == ["check", "simulate", "ptx", "manual"]
     assert [Path(entry["path"]).name for entry in manifests["cuda"]["given"]] == [
         "cake",
         "guide.md",

@@ -69,6 +69,21 @@ def test_narrow(kernels):
     assert (y == x).all()
 
 
+def test_the_pin_holds_its_arithmetic_between_the_waits(tmp_path):
+    user = """```python
+@cake.kernel(warps=4)
+def gated(x: In[bf16, 64, 64], y: Out[f32, 64, 64]):
+    tile = smem(bf16, 64, 64, swizzle=128)
+    stmatrix(tile, load_fragment(x, 64, 64, at=(0, 0)))
+    fence_proxy()
+    cake.lang.sync_cta()
+    store_fragment(y, overlapped(wgmma(tile, tile.T), wgmma(tile, tile)), at=(0, 0))
+```"""
+    ptx = cake.compile(run_examples(GUIDE + user, tmp_path)["gated"]).ptx
+    order = re.findall(r"wgmma\.wait_group|tanh|pmevent", ptx)
+    assert order == ["wgmma.wait_group", *["tanh"] * 32, "pmevent", "wgmma.wait_group"]
+
+
 def test_the_rest_still_runs_when_an_example_is_withheld(tmp_path):
     sealed = Manual(withheld=("attention",)).page("guide")
     assert list(run_examples(sealed, tmp_path)) == ["soft_cap", "gram", "narrow"]

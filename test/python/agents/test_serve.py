@@ -6,6 +6,9 @@ import sys
 import pytest
 from samples import RIGHT, UNSAFE, WRONG
 
+import cake
+from cake.harness.kernel import load_kernel
+
 mcp = pytest.importorskip("mcp")
 anyio = pytest.importorskip("anyio")
 
@@ -34,7 +37,7 @@ def test_the_tools(folder):
 
     async def conversation(client, call):
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["check", "simulate", "cost", "bench", "explain", "manual"]
+        assert names == ["check", "simulate", "cost", "ptx", "bench", "explain", "manual"]
         (finding,) = (await call("check", source=UNSAFE))["findings"]
         assert (finding["rule"], finding["location"]["line"]) == ("out-of-bounds", 9)
         assert (await call("check", kernel="rmsnorm", settings={"N": 512}))["verdict"] == "pass"
@@ -57,6 +60,10 @@ def test_the_tools(folder):
         ]
         assert large["estimate"]["time_us"] > 4 * small["estimate"]["time_us"]
         assert "kernel.py:" in large["text"] and "roofline" in large["text"]
+        ptx = await call("ptx", source=RIGHT, settings={"warps": 2})
+        assert ptx == cake.emit(load_kernel(folder / "double.py").source, "ptx", warps=2)
+        assert await call("ptx", kernel="double.py", settings={"warps": 2}, offset=99) == ptx[99:]
+        assert (await call("ptx", source=UNSAFE))["refused"]
         assert "driver" in await call("bench", kernel="double.py", fails=True)
         assert "needs a `contract`" in await call("cost", source=RIGHT, fails=True)
         assert "cannot read" in await call("check", kernel="absent.py", fails=True)
