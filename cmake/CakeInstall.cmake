@@ -1,4 +1,4 @@
-# The component `sdk`: headers, archives, libcake.so, cake-opt and the package
+# The component `sdk`: headers, archives, libcake.so, the tools and the package
 # that `find_package(Cake)` reads. The wheel's component is in python/bindings.
 
 include(CMakePackageConfigHelpers)
@@ -10,7 +10,7 @@ foreach(library ${libraries})
   set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
 endforeach()
 
-install(TARGETS ${libraries} cake-opt EXPORT CakeTargets
+install(TARGETS ${libraries} cake-opt cake-lsp-server EXPORT CakeTargets
   ARCHIVE DESTINATION lib COMPONENT sdk
   LIBRARY DESTINATION lib COMPONENT sdk
   RUNTIME DESTINATION bin COMPONENT sdk)
@@ -22,5 +22,9 @@ set(version_file ${PROJECT_BINARY_DIR}/CakeConfigVersion.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)
 install(EXPORT CakeTargets NAMESPACE Cake::
   DESTINATION lib/cmake/Cake COMPONENT sdk)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/CakeConfig.cmake ${version_file}
+configure_file(${CMAKE_CURRENT_LIST_DIR}/CakeConfig.cmake.in CakeConfig.cmake
+  @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/CakeConfig.cmake ${version_file}
   DESTINATION lib/cmake/Cake COMPONENT sdk)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
+  DESTINATION share/doc/cake COMPONENT sdk)

@@ -77,7 +77,6 @@ make_venv() {
 exec "$venv/bin/python" -P -m cake "\$@"
 LAUNCHER
   chmod +x "$venv/bin/cake"
-  ln -s ../../build/bin/cake-opt "$venv/bin/cake-opt"
   echo "$root" >"$venv/.root"
 }
 
@@ -119,13 +118,16 @@ build_targets() {
 
 # set_up "GROUP..." TARGET...
 set_up() {
-  local group groups=$1
+  local tool group groups=$1
   shift
   mkdir -p "$build"
   (
     flock 9
     install_toolchain
     make_venv
+    for tool in cake-opt cake-lsp-server; do
+      [[ -L $venv/bin/$tool ]] || ln -s "../../build/bin/$tool" "$venv/bin/$tool"
+    done
     for group in $groups; do install_group "$group"; done
     has_cuda_13 || install_group cuda
     build_targets "$@"

@@ -39,8 +39,7 @@ config.substitutions += [
     ("%{python}", sys.executable),
     ("%{cmake}", config.cmake),
     (
-        "%{toolchain}",
-        f"-DCMAKE_C_COMPILER={config.c_compiler} -DCMAKE_CXX_COMPILER={config.cxx_compiler} "
-        f"-DMLIR_DIR={config.mlir_cmake_dir} -DLLVM_DIR={config.llvm_cmake_dir}",
+        "%{compilers}",
+        f"-DCMAKE_C_COMPILER={config.c_compiler} -DCMAKE_CXX_COMPILER={config.cxx_compiler}",
     ),
 ]

@@ -12,7 +12,7 @@ from figures import Point, by_kernel, summarize
 from score import HEADINGS, Measured, cells
 from spoiled import Twins, twins
 
-from cake.calibration import files
+from cake.compiler import calibrations
 
 DOCS = variants.HERE.parents[1] / "docs"
 # What limits each kernel's best variants.
@@ -88,7 +88,7 @@ def accuracy_pages(
 
 def calibration_page() -> dict[Path, str]:
     page = DOCS / "calibration.md"
-    cards = [files.read(path) for path in sorted(files.SHIPPED.glob("*.json"))]
+    cards = [calibrations.read(path) for path in sorted(calibrations.SHIPPED.glob("*.json"))]
     shown = r"(tensor_(light_|fed_)?)?clock_ghz|launch_us|fill_us|(dram|l2)_(read|write)_gbs"
     shown += r"|(l2|dram|tma|wgmma)_latency_cycles|wgmma_issue_share|mbarrier_cycles"
     rows = [

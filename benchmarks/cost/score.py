@@ -13,9 +13,8 @@ from figures import Point, Summary, by_kernel, summarize
 from variants import Variant
 
 import cake
-from cake.calibration import files
 from cake.cli.table import print_table
-from cake.compiler import Source
+from cake.compiler import Source, calibrations
 from cake.errors import CakeError, UsageError
 from cake.harness import roofline
 from cake.harness.contract import load_contract
@@ -61,7 +60,7 @@ class Measured:
             variant.source,
             shape=variant.kernel.sizes(variant.shape),
             data=integer_inputs(variant.instance),
-            calibration=files.SHIPPED / f"{files.card_name(self.device)}.json",
+            calibration=calibrations.SHIPPED / f"{calibrations.card_name(self.device)}.json",
             assemble=True,
             **options,
         )

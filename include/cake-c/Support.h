@@ -9,6 +9,12 @@
 
 #define CAKE_API __attribute__((visibility("default")))
 
+/// The version of the interface in these headers. The minor number goes up when
+/// a function, an option or a field of a result is added. The major number goes
+/// up when one is changed or removed.
+#define CAKE_API_VERSION_MAJOR 1
+#define CAKE_API_VERSION_MINOR 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -44,6 +50,11 @@ typedef struct CakeStatus {
   CakeStatusCode code;
   CakeString message;
 } CakeStatus;
+
+/// The version of the interface that the loaded library has. It serves a caller
+/// that was compiled for the same major number, and no greater minor number.
+CAKE_API unsigned cakeApiVersionMajor(void);
+CAKE_API unsigned cakeApiVersionMinor(void);
 
 /// The release, such as "0.1.0".
 CAKE_API const char *cakeVersion(void);

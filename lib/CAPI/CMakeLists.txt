@@ -4,10 +4,12 @@ cake_add_library(CakeCAPI MLIR
   Compiler.cpp
   Cost.cpp
   Inputs.cpp
+  LanguageServer.cpp
   Mutation.cpp
   Opt.cpp
   Prune.cpp
   Session.cpp
+  ToolDialects.cpp
   LINK
   CakeRegistration
 )
@@ -16,6 +18,7 @@ cake_add_library(CakeRuntimeCAPI
   Operands.cpp
   Runtime.cpp
   Support.cpp
+  Target.cpp
   LINK
   CakeRuntime
 )

@@ -5,6 +5,7 @@
 #include "Session.h"
 #include "Support.h"
 #include "cake/Conversion/Passes.h"
+#include "cake/Conversion/Results.h"
 #include "cake/Dialect/Base/Diagnostics.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Transforms/Passes.h"
@@ -143,20 +144,6 @@ static FailureOr<std::string> runBackEnd(Session &session, ModuleOp module,
       .str();
 }
 
-/// The watchdog takes shared memory of its own, and the profiler arguments.
-static plan::Plan getConvertedPlan(ModuleOp module) {
-  plan::Plan plan;
-  auto kernels = module->getAttrOfType<ArrayAttr>(kKernelPlansAttr);
-  for (StringRef kernel : kernels.getAsValueRange<StringAttr>())
-    plan.kernels.push_back(llvm::cantFail(plan::parseKernel(kernel)));
-  auto programs = module->getAttrOfType<ArrayAttr>(kProgramPlansAttr);
-  if (!programs)
-    return plan::planForKernel(std::move(plan.kernels.front()));
-  plan.program = llvm::cantFail(
-      plan::parseProgram(cast<StringAttr>(programs[0]).getValue()));
-  return plan;
-}
-
 /// Fills `result` only if every step succeeds.
 static void lower(Session &session, ModuleOp module, const Options &options,
                   json::Object &result) {
@@ -185,7 +172,8 @@ static void lower(Session &session, ModuleOp module, const Options &options,
     if (failed(text))
       return;
     result["text"] = json::fixUTF8(*text);
-    *plan = getConvertedPlan(module);
+    // The watchdog takes shared memory of its own, and the profiler arguments.
+    *plan = llvm::cantFail(getLoweredPlan(module, plan->program.name));
     if (auto layouts = module->getAttrOfType<StringAttr>(kProfileAttr))
       result["profile"] = llvm::cantFail(json::parse(layouts.getValue()));
     if (options.nvvm.watchdog)

@@ -2,6 +2,7 @@
 
 #include "cake-c/Opt.h"
 
+#include "ToolDialects.h"
 #include "cake-c/Check.h"
 #include "cake/Registration/Registration.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -70,7 +71,7 @@ int cakeOptMain(int argc, char **argv) {
   if (failed(refusePlugins(argc, argv)))
     return kBadUsage;
   DialectRegistry registry;
-  cake::registerDialects(registry);
+  cake::registerToolDialects(registry);
   cake::registerPasses();
   registerTransformsPasses();
   return asMainReturnCode(

@@ -19,6 +19,10 @@ CakeString cakeStringCreate(const char *data, size_t size) {
 
 void cakeStringDestroy(CakeString string) { std::free(string.data); }
 
+unsigned cakeApiVersionMajor(void) { return CAKE_API_VERSION_MAJOR; }
+
+unsigned cakeApiVersionMinor(void) { return CAKE_API_VERSION_MINOR; }
+
 const char *cakeVersion(void) { return CAKE_VERSION; }
 
 const char *cakeLlvmVersion(void) { return LLVM_VERSION_STRING; }

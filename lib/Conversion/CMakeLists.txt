@@ -24,7 +24,7 @@ cake_add_library(CakeToNVVM MLIR HEADER CakeToNVVM/Dialects.h
 
 cake_add_library(CakeCodeGen NVVMToPTX/CodeGen.cpp LINK CakeTarget)
 
-cake_add_library(CakePipelines MLIR Pipelines.cpp
+cake_add_library(CakePipelines MLIR Pipelines.cpp Results.cpp
   LINK
   CakeToNVVM
   CakeChecks

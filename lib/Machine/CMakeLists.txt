@@ -23,6 +23,7 @@ cake_add_library(CakeMachine
   Report.cpp
   Scheduler.cpp
   Shadow.cpp
+  SharedAccess.cpp
   SharedMemory.cpp
   Signals.cpp
   Stall.cpp
@@ -49,4 +50,5 @@ cake_add_library(CakeTimed
 cake_add_library(CakeMachineDecode MLIR
   Decode.cpp
   DecodeOps.cpp
+  DecodeUpstream.cpp
   LINK CakeHardwareDialect CakeMachine)

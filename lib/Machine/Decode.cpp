@@ -24,6 +24,12 @@ static std::optional<Type> findScalarType(mlir::Type type) {
   return getScalarType(*data);
 }
 
+uint8_t machine::getByteFormat(mlir::Type type) {
+  type = mlir::getElementTypeOrSelf(type);
+  return (isa<mlir::Float8E4M3FNType>(type) ? kE4M3 : 0) |
+         (isa<mlir::Float8E5M2Type>(type) ? kE5M2 : 0);
+}
+
 Type machine::getScalarType(DataType type) {
   // In the order of `DataType`.
   constexpr Type kTypes[] = {Type::I8,  Type::I16,  Type::I32,
@@ -156,7 +162,7 @@ void Decoder::decodeBlock(mlir::Block &block) {
                       [&](mlir::Type type) { return isSupported(&op, type); }))
       return refuse(Rule::UnsupportedOp,
                     "gives a type that kernels cannot use");
-    if (!decodeOperation(*this, &op))
+    if (!decodeUpstreamOp(*this, &op) && !decodeHardwareOp(*this, &op))
       refuse(Rule::UnsupportedOp, "is not an op that kernels can use");
   }
 }

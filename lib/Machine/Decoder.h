@@ -40,6 +40,10 @@ public:
   Registers define(mlir::ValueRange values);
   /// Makes `values` further names for `registers`.
   void bind(mlir::ValueRange values, llvm::ArrayRef<Register> registers);
+  /// Makes the results of `op` further names for its operands.
+  void rename(mlir::Operation *op) {
+    bind(op->getResults(), get(op->getOperands()));
+  }
   Register getConstant(int64_t bits);
   Register newRegister() { return code.numRegisters++; }
 
@@ -73,8 +77,12 @@ private:
 Type getScalarType(mlir::Type type);
 Type getScalarType(DataType type);
 
-/// Returns false if kernels cannot use `op`.
-bool decodeOperation(Decoder &decoder, mlir::Operation *op);
+/// Which 8-bit float `type` holds, if any.
+uint8_t getByteFormat(mlir::Type type);
+
+/// Each returns false if `op` is not among those that it knows.
+bool decodeUpstreamOp(Decoder &decoder, mlir::Operation *op);
+bool decodeHardwareOp(Decoder &decoder, mlir::Operation *op);
 
 } // namespace cake::machine
 

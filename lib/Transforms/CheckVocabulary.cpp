@@ -141,11 +141,30 @@ static LogicalResult checkOp(Operation *op, const Target *target) {
   return success();
 }
 
+/// No pass looks for kernels inside other ops, and silence would read as a
+/// pass.
+static LogicalResult checkHoldsNoKernel(Operation &foreign) {
+  WalkResult result = foreign.walk([&](Operation *op) -> WalkResult {
+    if (op == &foreign || !isa<KernelOp, hw::KernelOp>(op))
+      return success();
+    return LogicalResult(
+        (report(op->getLoc(), Rule::InvalidIr)
+         << "a kernel must stand directly in the module that the passes run "
+            "on, but this one is inside a `"
+         << op->getParentOp()->getName() << "`")
+            .help("move it out, or run the passes on an inner module with "
+                  "`builtin.module(builtin.module(...))`"));
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult cake::checkVocabulary(ModuleOp module, bool expanded) {
   bool good = true;
   for (Operation &entry : module) {
-    if (!isa<KernelOp, ProgramOp>(entry))
+    if (!isa<KernelOp, ProgramOp>(entry)) {
+      good &= succeeded(checkHoldsNoKernel(entry));
       continue;
+    }
     auto kernel = dyn_cast<KernelOp>(entry);
     const Target *target = kernel ? findTarget(kernel.getTarget()) : nullptr;
     // What follows the first stray op or type is usually more of the same.

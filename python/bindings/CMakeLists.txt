@@ -16,6 +16,7 @@ if(NOT TARGET CakeShared)
     IMPORTED_LOCATION ${CAKE_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${root}include)
   add_subdirectory(${root}tools/cake-opt cake-opt)
+  add_subdirectory(${root}tools/cake-lsp-server cake-lsp-server)
 endif()
 if(NOT SKBUILD)
   set(CAKE_MODULE_DIR ${root}python/cake CACHE PATH
@@ -47,9 +48,13 @@ set_target_properties(_cake PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${CAKE_MODULE_DIR}"
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH $ORIGIN)
+# A wheel's build starts afresh, and most of its time would go to pybind11.
+if(SKBUILD)
+  set_target_properties(_cake PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 
 # What a wheel holds beside the Python sources.
-install(TARGETS _cake cake-opt DESTINATION cake COMPONENT python)
+install(TARGETS _cake cake-opt cake-lsp-server DESTINATION cake COMPONENT python)
 get_target_property(imported CakeShared IMPORTED)
 if(imported)
   install(IMPORTED_RUNTIME_ARTIFACTS CakeShared DESTINATION cake

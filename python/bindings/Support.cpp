@@ -1,6 +1,7 @@
 //===- Support.cpp - Strings, errors and versions -------------------------===//
 
 #include "Bindings.h"
+#include "cake-c/Target.h"
 
 using namespace cake;
 
@@ -25,4 +26,5 @@ void python::bindSupport(py::module_ &module) {
   module.attr("version") = cakeVersion();
   module.attr("llvm_version") = cakeLlvmVersion();
   module.attr("build_id") = cakeBuildId();
+  module.def("targets", [] { return take(cakeTargets()); });
 }

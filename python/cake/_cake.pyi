@@ -4,6 +4,8 @@ version: str
 llvm_version: str
 build_id: str
 
+def targets() -> str: ...
+
 # Compiler
 
 def lower(ir: str, name: str, options: str) -> str: ...

@@ -3,12 +3,11 @@
 
 execute_process(
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles
-    nvptx passes irreader bitwriter linker frontendopenmp
+    nvptx passes irreader bitwriter linker frontendopenmp supportlsp
   OUTPUT_VARIABLE llvm_archives COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")
 file(GLOB mlir_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a)
 list(FILTER mlir_archives EXCLUDE REGEX "Test|CAPI")
-find_library(CAKE_ZSTD_ARCHIVE libzstd.a REQUIRED)
 
 add_library(CakeShared SHARED Random.c)
 get_property(archives GLOBAL PROPERTY CAKE_ARCHIVES)

@@ -87,6 +87,11 @@ LogicalResult ConvertCakeToNVVMPass::convert(ModuleOp module) {
   auto kernels = llvm::to_vector(module.getOps<hw::KernelOp>());
   if (kernels.empty())
     return success();
+  if (module->hasAttr(kKernelPlansAttr))
+    return (report(kernels.front().getLoc(), Rule::InvalidIr)
+            << "this kernel would replace the results of those that the "
+               "module has already had lowered")
+        .help("lower all kernels of a module at once");
   Lowerings lowerings;
   std::vector<plan::Kernel> plans;
   bool legal = true;

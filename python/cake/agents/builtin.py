@@ -11,7 +11,7 @@ from cake.agents import briefing, models, tools
 from cake.agents.kit import Kit
 from cake.agents.models import BrokenReply, Call, ContextFull, Model, Reply, Request, Result
 from cake.agents.toolbox import Toolbox
-from cake.cli.options import parse_positive
+from cake.arguments import parse_positive
 from cake.errors import UsageError
 from cake.evolve import ProposerError, Search, Stop
 from cake.harness.worker import progress

@@ -16,8 +16,8 @@ from cake.harness import corpus
 from cake.harness.contract import Shape, format_entries
 from cake.judge import Candidate, Evaluation, Judge, LocalPool, Pool, Task, feedback, translate
 from cake.judge.candidate import Refusal, digest
-from cake.lang.definition import DEFAULT_TARGET
 from cake.rules import find_rule
+from cake.targets import DEFAULT_TARGET
 
 # The most characters of a page, or of PTX, in one answer.
 PAGE_LENGTH = 30_000

@@ -17,7 +17,7 @@ from cake.agents.kit import Kit
 from cake.agents.seal import PYTHON
 from cake.agents.toolbox import PAGE_LENGTH, Answer, Toolbox
 from cake.agents.tools import Parameter, Tool
-from cake.cli.options import Merge, parse_count, parse_settings, parse_shape
+from cake.arguments import Merge, parse_count, parse_settings, parse_shape
 from cake.errors import UsageError
 from cake.judge import Candidate, sandbox
 

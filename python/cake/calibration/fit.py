@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cake.calibration.files import Calibration
 from cake.calibration.kernels.arithmetic import OPERATIONS
 from cake.calibration.kernels.shared import ACCESSES
 from cake.calibration.kernels.synchronization import REPEATS
+from cake.compiler.calibrations import Calibration
 from cake.errors import UsageError
 
 Constants = dict[str, float]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cake.arguments import Merge, parse_choices, parse_positive, parse_shape
 from cake.cli import options
 from cake.cli.options import Status
 from cake.cli.table import print_table
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shape",
         dest="shapes",
-        type=options.parse_shape,
+        type=parse_shape,
         action="append",
         default=[],
         metavar="M=128,N=256",
@@ -41,8 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",
         dest="choices",
-        type=options.parse_choices,
-        action=options.Merge,
+        type=parse_choices,
+        action=Merge,
         default={},
         metavar="NAME=VALUE[,VALUE...]",
         help="compile-time parameters; every combination of the values is timed",
@@ -50,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--variant",
         dest="variants",
-        type=options.parse_choices,
+        type=parse_choices,
         action="append",
         default=[],
         metavar="NAME=VALUE[,...]",
@@ -58,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--rounds",
-        type=options.parse_positive,
+        type=parse_positive,
         default=50,
         help="timed calls of each side (default: 50)",
     )

@@ -7,11 +7,13 @@ then prefers to the shipped ones.
 import argparse
 from pathlib import Path
 
-from cake.calibration import files, measure
+from cake.arguments import parse_positive
+from cake.calibration import measure
 from cake.calibration.fit import fit
 from cake.cli import options
 from cake.cli.options import Status
 from cake.cli.table import print_table
+from cake.compiler import calibrations
 from cake.errors import DeviceError, UsageError
 from cake.harness.run import find_gpu
 from cake.harness.worker import KernelFailure, Worker, progress
@@ -27,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--rounds",
-        type=options.parse_positive,
+        type=parse_positive,
         default=5,
         help="timed calls of each microbenchmark (default: 5)",
     )
@@ -43,8 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _list(as_json: bool) -> None:
     rows = []
-    for name, path in files.available().items():
-        found = files.read(path)
+    for name, path in calibrations.available().items():
+        found = calibrations.read(path)
         rows.append(
             {"name": name, **{k: found[k] for k in ("device", "target")}, "path": str(path)}
         )
@@ -57,16 +59,16 @@ def _list(as_json: bool) -> None:
 def _destination(output: Path | None, device: str) -> Path:
     """Fails now, rather than after the measurement, where it cannot be written."""
     if output is None:
-        if (folder := files.user_folder()) is None:
+        if (folder := calibrations.user_folder()) is None:
             raise UsageError("there is no folder for your calibrations; name a file with -o")
-        output = folder / f"{files.card_name(device)}.json"
+        output = folder / f"{calibrations.card_name(device)}.json"
     if output.is_dir():
         raise UsageError(f"-o needs a file, but {output} is a folder")
     output.parent.mkdir(parents=True, exist_ok=True)
     return output
 
 
-def _calibrate(output: Path | None, rounds: int) -> tuple[files.Calibration, Path]:
+def _calibrate(output: Path | None, rounds: int) -> tuple[calibrations.Calibration, Path]:
     with Worker() as worker:
         device = worker.call(find_gpu, measure.TARGET)
         path = _destination(output, device.name)
@@ -80,7 +82,7 @@ def _calibrate(output: Path | None, rounds: int) -> tuple[files.Calibration, Pat
     try:
         return fit(measured), path
     except UsageError as error:
-        files.write(kept := path.with_suffix(".rejected"), measured | {"constants": {}})
+        calibrations.write(kept := path.with_suffix(".rejected"), measured | {"constants": {}})
         raise DeviceError(
             f"{error}; is something else using the GPU? The times are in {kept}"
         ) from None
@@ -93,9 +95,9 @@ def main(args: argparse.Namespace) -> Status:
     if args.refit is None:
         calibration, path = _calibrate(args.output, args.rounds)
     else:
-        calibration, path = fit(files.read(files.locate(args.refit))), args.output
+        calibration, path = fit(calibrations.read(calibrations.locate(args.refit))), args.output
     if path is not None:
-        files.write(path, calibration)
+        calibrations.write(path, calibration)
         progress(f"wrote {path}")
     if args.json:
         shown = {name: calibration[name] for name in ("device", "target", "constants")}

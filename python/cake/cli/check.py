@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import cake
-from cake.cli.options import Status, add_json, add_kernel, kernel_of, parse_positive, print_json
+from cake.arguments import parse_positive
+from cake.cli.options import Status, add_json, add_kernel, kernel_of, print_json
 from cake.errors import CompileError
 from cake.findings import Location, Report
 

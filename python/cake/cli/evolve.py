@@ -11,8 +11,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from cake.arguments import parse_count, parse_positive
 from cake.cli import options
-from cake.cli.options import Status, parse_count, parse_positive, print_json
+from cake.cli.options import Status, print_json
 from cake.errors import UsageError
 from cake.evolve import Budget, History, Proposer, RunFolder, evolve
 from cake.evolve.proposers import PROPOSERS

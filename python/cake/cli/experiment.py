@@ -13,8 +13,9 @@ from typing import Any
 from cake.agents import builtin, command
 from cake.agents.experiment import Agent, Experiment
 from cake.agents.seal import Seal
+from cake.arguments import parse_positive
 from cake.cli import evolve, options
-from cake.cli.options import Status, parse_positive
+from cake.cli.options import Status
 from cake.cli.table import print_table
 from cake.errors import UsageError
 from cake.evolve import Budget

@@ -10,15 +10,8 @@ from pathlib import Path
 
 import cake
 from cake import export
-from cake.cli.options import (
-    Merge,
-    Status,
-    add_json,
-    add_kernel,
-    kernel_of,
-    parse_settings,
-    print_json,
-)
+from cake.arguments import Merge, parse_settings
+from cake.cli.options import Status, add_json, add_kernel, kernel_of, print_json
 from cake.harness.flashinfer import read_definition
 from cake.harness.worker import progress
 

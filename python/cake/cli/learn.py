@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cake.agents import command
-from cake.cli.options import Status, add_json, parse_count, parse_positive, print_json
+from cake.arguments import parse_count, parse_positive
+from cake.cli.options import Status, add_json, print_json
 from cake.errors import UsageError
 from cake.harness.worker import progress
 from cake.learn import KINDS, Proposal, Replay, learn, propose, solve

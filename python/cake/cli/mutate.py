@@ -12,15 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cake.cli.options import (
-    Status,
-    add_json,
-    add_kernel,
-    kernel_of,
-    parse_count,
-    parse_positive,
-    print_json,
-)
+from cake.arguments import parse_count, parse_positive
+from cake.cli.options import Status, add_json, add_kernel, kernel_of, print_json
 from cake.cli.table import print_table
 from cake.compiler import Source
 from cake.errors import CakeError, CompileError, UsageError

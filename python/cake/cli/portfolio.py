@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cake.arguments import Merge, parse_positive, parse_shape
 from cake.cli import options
 from cake.cli.options import Status
 from cake.cli.table import print_table
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--bench", action="store_true", help="validate and time every shape beside the baseline")
     add(
         "--rounds",
-        type=options.parse_positive,
+        type=parse_positive,
         default=20,
         help="the most timed calls of each side; a long call gets fewer (default: 20)",
     )
@@ -60,8 +61,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--shapes", action="store_true", help="only list the shapes and their split")
     add(
         "--shape",
-        type=options.parse_shape,
-        action=options.Merge,
+        type=parse_shape,
+        action=Merge,
         default={},
         metavar="M=128,N=256",
         help="only show the route that these sizes take",

@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cake
 from cake import profile, timeline
-from cake.calibration.files import card_name
+from cake.arguments import parse_positive
 from cake.cli import options
 from cake.cli.options import Status
 from cake.compiler import Source
+from cake.compiler.calibrations import card_name
 from cake.errors import CakeError
 from cake.harness import run
 from cake.harness.contract import format_entries, load_contract
@@ -55,7 +56,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--rounds", 10, "timed calls of each build"),
     ):
         parser.add_argument(
-            name, type=options.parse_positive, default=default, help=f"{text} (default: {default})"
+            name,
+            type=parse_positive,
+            default=default,
+            help=f"{text} (default: {default})",
         )
     options.add_timeline(parser)
     only = parser.add_mutually_exclusive_group()

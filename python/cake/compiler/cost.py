@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cake import _cake
-from cake.calibration import files
+from cake.compiler import calibrations
 from cake.compiler.check import encode_options, split_shape
 from cake.compiler.pipeline import assemble_unchecked
 from cake.compiler.simulate import describe_argument
@@ -164,7 +164,7 @@ def cost(
         raise UsageError(f"`data` needs a value for each name, but got {type(data).__name__}")
     sizes = split_shape(source, shape, parameters)
     ir = source_of(source, parameters)
-    card = files.find(calibration, target_of(ir.text) or "")
+    card = calibrations.find(calibration, target_of(ir.text) or "")
     options = {
         "shape": sizes,
         "calibration": card and {k: v for k, v in card.items() if k != "measurements"},

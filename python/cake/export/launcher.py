@@ -6,6 +6,7 @@ from typing import Any
 from cake.export.expressions import Term, translate
 from cake.export.interface import Interface, c_dtype, sizes_of
 from cake.export.text import Record, Scope, listed, prose, quote, render
+from cake.targets import TARGETS
 
 
 def _position(reference: str | int, items: Sequence[Record]) -> int:
@@ -260,7 +261,7 @@ def write_launcher(interface: Interface) -> str:
         "launcher.c",
         name=interface.name,
         program=interface.title,
-        capability=interface.target.removeprefix("sm_").removesuffix("a"),
+        capability=TARGETS[interface.target].capability,
         count=len(kernels),
         table="\n".join(map(_table_row, kernels)),
         functions="\n\n".join([*functions, _Program(plan, names).write()]),

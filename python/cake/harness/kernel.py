@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import cake
 from cake.compiler import Source
@@ -83,13 +83,27 @@ def _convert(name: str, value: Any, default: Any) -> Any:
     raise UsageError(f"`{name}` needs a value like its default, {default}, but got `{value}`")
 
 
+class DeclaredPortfolio(Protocol):
+    """What the harness needs of a portfolio. `cake.portfolio` builds on it, and provides this."""
+
+    @property
+    def contract_path(self) -> Path: ...
+
+    def dispatcher(self) -> "Definition": ...
+
+
+def read_portfolio(path: Path) -> DeclaredPortfolio:
+    portfolio: Any = getattr(load_module(path), "portfolio", None)
+    if isinstance(portfolio, type) or not hasattr(portfolio, "declared_in"):
+        raise UsageError(f"{path} needs a variable `portfolio` that is a `Portfolio`")
+    return cast(DeclaredPortfolio, portfolio.declared_in(path))
+
+
 def _choose_definition(path: Path, name: str | None) -> "Definition":
     from cake.lang import Definition
 
     if path.name.endswith(corpus.PORTFOLIO_SUFFIX) and name is None:
-        from cake.portfolio import load
-
-        return load(path)
+        return read_portfolio(path).dispatcher()
     members = vars(load_module(path))
     found = {key: value for key, value in members.items() if isinstance(value, Definition)}
     if not found:

@@ -16,7 +16,7 @@ from cake.compiler import Compiled, Source
 from cake.errors import CakeError, UsageError
 from cake.harness import corpus
 from cake.harness.contract import Shape, load_contract
-from cake.harness.kernel import Kernel
+from cake.harness.kernel import Kernel, read_portfolio
 from cake.harness.loading import load_module
 from cake.harness.problem import Instance
 from cake.harness.worker import Worker, step
@@ -41,9 +41,7 @@ def find_contract(kernel: Kernel, named: str | None = None) -> Path:
             raise UsageError(f"the contract `{named}` is not a corpus workload or a .py file")
         return known.get(named, Path(named))
     if kernel.path.name.endswith(corpus.PORTFOLIO_SUFFIX):
-        from cake.portfolio.files import Declared
-
-        return Declared(kernel.path).contract_path
+        return read_portfolio(kernel.path).contract_path
     names = dict.fromkeys([kernel.path.stem.partition("_sm_")[0], kernel.name])
     beside = [kernel.path.with_name(name + corpus.CONTRACT_SUFFIX) for name in names]
     if found := [path for path in beside if path.is_file()]:

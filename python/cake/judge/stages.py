@@ -13,8 +13,7 @@ from typing import Any
 
 import cake
 from cake import profile
-from cake.calibration import files as calibrations
-from cake.compiler import Source, ptxas
+from cake.compiler import Source, calibrations, ptxas
 from cake.compiler.pipeline import plan_of
 from cake.errors import CompileError, DeviceError, InternalError, UsageError
 from cake.findings import Finding, Note

@@ -19,8 +19,8 @@ from cake.harness.kernel import check_target
 from cake.harness.loading import load_module, read_imports, read_text
 from cake.harness.prepare import make_instance
 from cake.harness.problem import Instance, Problem
-from cake.lang.definition import DEFAULT_TARGET
 from cake.runtime import numpy_dtype
+from cake.targets import DEFAULT_TARGET
 
 # Past these, one simulation takes minutes.
 SIMULATED_BYTES = 32 << 20

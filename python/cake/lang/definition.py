@@ -16,8 +16,7 @@ from cake.lang.interpreter.source import find_syntax, read_source
 from cake.lang.trace import Block, Entry, Site, Trace, active, current, fail, make_finding, mismatch
 from cake.lang.types import DTYPES_BY_IR
 from cake.lang.values import Value, describe, emit, wrap
-
-DEFAULT_TARGET = "sm_90a"
+from cake.targets import DEFAULT_TARGET
 
 Space = Mapping[str, Iterable[Any]]
 

@@ -10,6 +10,7 @@ from cake.lang.attributes import as_count, choice, entries
 from cake.lang.trace import current, fail
 from cake.lang.types import i1, i32
 from cake.lang.values import Value, emit, emit_shared
+from cake.targets import WARP_SIZE
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Team:
 
     @property
     def threads(self) -> int:
-        return 32 * self.warps
+        return WARP_SIZE * self.warps
 
     @property
     def index(self) -> Any:

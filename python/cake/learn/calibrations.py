@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from cake.calibration.files import card_name
+from cake.compiler.calibrations import card_name
 from cake.learn.evidence import Record, Run
 from cake.learn.proposal import REPRODUCER, Proposal
 from cake.learn.replay import Replay

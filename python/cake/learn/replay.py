@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from cake.calibration import files
+from cake.compiler import calibrations
 from cake.judge import Evaluation, Judge, LocalPool, Pool
 from cake.judge.candidate import digest
 from cake.judge.stages import Session, run_stage
-from cake.lang.definition import DEFAULT_TARGET
 from cake.learn.proposal import Sample
+from cake.targets import DEFAULT_TARGET
 
 
 class Prediction(NamedTuple):
@@ -43,9 +43,9 @@ class Replay:
 
         `e` saves translating it again.
         """
-        card = files.card_name(sample.device or "")
+        card = calibrations.card_name(sample.device or "")
         e = e or self.evaluate(sample, "gates")
-        if e.refused or card not in files.available():
+        if e.refused or card not in calibrations.available():
             return None
         session = Session(sample.task, seed=0, rounds=0, device=sample.device, baseline=False)
         blank = replace(e, estimate=None, findings=[], remarks=[], seconds={})

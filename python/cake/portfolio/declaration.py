@@ -6,10 +6,12 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from cake.errors import UsageError
 from cake.harness.contract import Shape, format_entries
+from cake.harness.kernel import DeclaredPortfolio
 from cake.portfolio import formulas
 
 Settings = dict[str, Any]
@@ -187,6 +189,12 @@ class Portfolio:
     def accepted(self) -> Domain:
         """Every shape that the dispatcher takes."""
         return self.fallback.domain if self.fallback else self.domain
+
+    def declared_in(self, path: Path) -> DeclaredPortfolio:
+        """How the harness, which knows no portfolios, takes the file of one as a kernel."""
+        from cake.portfolio.files import Declared
+
+        return Declared(path)
 
     def paddings(self, domain: Domain) -> list[Padding]:
         """Those that serve some part of the ranges of `domain`."""

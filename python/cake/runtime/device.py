@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cake import _cake
 from cake.runtime.watchdog import explaining_timeouts
+from cake.targets import TARGETS
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Device:
     @property
     def target(self) -> str:
         """The name of its architecture as a target."""
-        return f"sm_{self.capability}" + "a" * (self.capability in (90, 100))
+        names = (name for name, row in TARGETS.items() if row.capability == self.capability)
+        return next(names, f"sm_{self.capability}")
 
     def runs(self, target: str) -> bool:
         """Whether this is the architecture of `target`, such as `sm_90a`."""

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from cake.arguments import parse_choices
 from cake.cli.bench import plan_variants
 from cake.cli.main import make_parser
-from cake.cli.options import parse_choices
 from cake.harness.kernel import find_kernel
 
 

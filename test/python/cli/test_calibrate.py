@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from cake.calibration import files, suite
+from cake.calibration import suite
 from cake.calibration.fit import fit
+from cake.compiler import calibrations
 from cake.errors import UsageError
 
-CARDS = sorted(path.stem for path in files.SHIPPED.glob("*.json"))
+CARDS = sorted(path.stem for path in calibrations.SHIPPED.glob("*.json"))
 
 
 @pytest.fixture
@@ -23,13 +24,13 @@ def own(tmp_path, monkeypatch):
 
 @pytest.fixture
 def h100():
-    return files.read(files.SHIPPED / "h100.json")
+    return calibrations.read(calibrations.SHIPPED / "h100.json")
 
 
 @pytest.mark.parametrize("card", CARDS)
 def test_a_shipped_card_is_the_fit_of_the_whole_suite(card):
-    shipped = files.read(files.SHIPPED / f"{card}.json")
-    assert files.card_name(shipped["device"]) == card
+    shipped = calibrations.read(calibrations.SHIPPED / f"{card}.json")
+    assert calibrations.card_name(shipped["device"]) == card
     assert fit(shipped)["constants"] == shipped["constants"]
     assert [(r["kernel"], r["settings"], r["over"], r["at"]) for r in shipped["measurements"]] == [
         (s.kernel.name, s.settings, s.over, s.at) for s in suite.sweeps(shipped["multiprocessors"])
@@ -39,7 +40,7 @@ def test_a_shipped_card_is_the_fit_of_the_whole_suite(card):
 @pytest.mark.parametrize("card", CARDS)
 def test_the_fit_agrees_with_what_is_known_of_the_hardware(card):
     datasheet_gbs = {"h100": 3350, "h200": 4800}[card]
-    found = files.read(files.SHIPPED / f"{card}.json")["constants"]
+    found = calibrations.read(calibrations.SHIPPED / f"{card}.json")["constants"]
     known = {"clock_ghz": 1.98, "fma_cycles": 1, "alu_cycles": 2, "shared_bytes_per_cycle": 128}
     assert {name: found[name] for name in known} == pytest.approx(known, rel=0.03)
     assert 0.9 * datasheet_gbs < found["dram_read_gbs"] < datasheet_gbs
@@ -95,35 +96,35 @@ def test_a_bad_file_is_named_and_never_passed_over(own, h100, change, complaint)
     (own / "mine.json").write_text(change if isinstance(change, str) else json.dumps(h100 | change))
     for choice in None, "mine", own / "mine.json":
         with pytest.raises(UsageError, match=complaint) as caught:
-            files.find(choice, "sm_90a")
+            calibrations.find(choice, "sm_90a")
         assert "mine.json" in str(caught.value)
 
 
 def test_the_newest_of_ones_own_is_preferred(own, h100):
-    assert files.find(None, "sm_90a") == h100
-    assert files.find(None, "sm_80") is None
+    assert calibrations.find(None, "sm_90a") == h100
+    assert calibrations.find(None, "sm_80") is None
     for age, name in enumerate(["h200", "gh200"]):
-        files.write(own / f"{name}.json", h100 | {"device": f"my {name}"})
+        calibrations.write(own / f"{name}.json", h100 | {"device": f"my {name}"})
         os.utime(own / f"{name}.json", (100 - age, 100 - age))
-    assert files.find(None, "sm_90a")["device"] == "my h200"
-    assert files.find("H200", "sm_90a")["device"] == "my h200"
-    assert files.find("h100", "sm_80") == h100
+    assert calibrations.find(None, "sm_90a")["device"] == "my h200"
+    assert calibrations.find("H200", "sm_90a")["device"] == "my h200"
+    assert calibrations.find("h100", "sm_80") == h100
     with pytest.raises(UsageError, match="no calibration `a100`; there are gh200, h100, h200"):
-        files.find("a100", "sm_80")
+        calibrations.find("a100", "sm_80")
     with pytest.raises(UsageError, match="cannot read the calibration"):
-        files.find("absent.json", "sm_90a")
+        calibrations.find("absent.json", "sm_90a")
 
 
 def test_cards_that_differ_have_different_names():
     devices = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA H100 NVL", "NVIDIA GH200 480GB"]
-    assert list(map(files.card_name, devices)) == ["h100", "h100-pcie", "h100-nvl", "gh200"]
+    assert list(map(calibrations.card_name, devices)) == ["h100", "h100-pcie", "h100-nvl", "gh200"]
 
 
 def test_refitting_needs_no_gpu_and_repeats_the_file(own, cake):
     path = own / "mine.json"
     result = cake.json("calibrate", "--refit", "h100", "-o", path)
-    assert path.read_bytes() == (files.SHIPPED / "h100.json").read_bytes()
-    assert result["constants"] == files.read(path)["constants"]
+    assert path.read_bytes() == (calibrations.SHIPPED / "h100.json").read_bytes()
+    assert result["constants"] == calibrations.read(path)["constants"]
     assert [row["name"] for row in cake.json("calibrate", "--list")] == ["mine", *CARDS]
     assert "driver" in cake("calibrate", status=2).stderr
 
@@ -138,11 +139,11 @@ def test_every_microbenchmark_launches_and_senseless_times_replace_nothing(own, 
     driver = str(cake.folder / "libgraphs.so")
     source = Path(__file__).with_name("GraphDriver.cpp")
     cxx("-shared", "-fPIC", "-Wl,-Bsymbolic", source, "-o", driver)
-    files.write(own / "mock-gpu.json", h100)
+    calibrations.write(own / "mock-gpu.json", h100)
     result = cake("calibrate", "--rounds", 1, status=2, CAKE_CUDA_DRIVER=driver, CAKE_CUPTI=driver)
     assert "do not grow with their work" in result.stderr
-    assert files.read(own / "mock-gpu.json") == h100
-    rows = files.read(own / "mock-gpu.rejected")["measurements"]
+    assert calibrations.read(own / "mock-gpu.json") == h100
+    rows = calibrations.read(own / "mock-gpu.rejected")["measurements"]
     assert len(rows) == len(suite.sweeps(10))
     # On the mock, a kernel takes 1000 ns and a gap 500.
     assert next(row["ns"] for row in rows if row["kernel"] == "launches") == [1000, 2500, 5500]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cake
-from cake.calibration import files
+from cake.compiler import calibrations
 from cake.harness.cost import estimate
 from cake.harness.kernel import find_kernel
 from cake.lang import (
@@ -33,12 +33,12 @@ from cake.lang import (
     vector,
 )
 
-CARD = files.read(files.SHIPPED / "h100.json")
+CARD = calibrations.read(calibrations.SHIPPED / "h100.json")
 SMS, CONSTANTS = CARD["multiprocessors"], CARD["constants"]
 
 
 def cost(source, **options):
-    return cake.cost(source, **{"calibration": files.SHIPPED / "h100.json", **options})
+    return cake.cost(source, **{"calibration": calibrations.SHIPPED / "h100.json", **options})
 
 
 def launch_of(found):
@@ -107,11 +107,11 @@ def copy(x: In[f32, "R", 1024], y: Out[f32, "C", 1024]):
     store(y, values, at=(cta_id(), 4 * thread_id()))
 
 
-@pytest.mark.parametrize("card", sorted(path.stem for path in files.SHIPPED.glob("*.json")))
+@pytest.mark.parametrize("card", sorted(path.stem for path in calibrations.SHIPPED.glob("*.json")))
 def test_a_copy_runs_at_the_cards_rate(card):
-    path, rows = files.SHIPPED / f"{card}.json", 1 << 22
+    path, rows = calibrations.SHIPPED / f"{card}.json", 1 << 22
     found = cost(copy, shape={"R": rows, "C": rows}, calibration=path)
-    rate = files.read(path)["constants"]["dram_copy_gbs"]
+    rate = calibrations.read(path)["constants"]["dram_copy_gbs"]
     assert found.bottleneck == "dram"
     assert found.to_json()["roofline"]["bytes"] == 2 * rows * 4096
     assert found.time_us == pytest.approx(2 * rows * 4096 / rate / 1e3, rel=0.08)

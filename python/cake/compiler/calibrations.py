@@ -12,7 +12,7 @@ from cake.errors import UsageError
 Calibration = dict[str, Any]
 
 FORMAT, VERSION = "cake-calibration", 1
-SHIPPED = Path(__file__).with_name("cards")
+SHIPPED = Path(__file__).parents[1] / "calibration/cards"
 _MEMBERS = {
     "device": str,
     "target": str,
