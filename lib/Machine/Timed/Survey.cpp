@@ -16,6 +16,9 @@ using Kind = Action::Kind;
 
 /// The trips that stand for a loop's middle: without and with loops inside.
 constexpr unsigned kInnerSamples = 2, kOuterSamples = 6;
+/// An outer loop that carries what it reads from a tensor into its next trip
+/// would be misled by a gap, so it runs in full up to so many trips.
+constexpr int64_t kMostChainedTrips = 256;
 /// Another loop is cut once it has made so many trips, and its test has moved
 /// by so much.
 constexpr uint64_t kLeastTrips = 32, kLeastProgress = 24, kMostTrips = 1024;
@@ -46,6 +49,9 @@ private:
   struct Loop {
     double outerWeight = 1;
     bool counted = false, nests = false;
+    /// It carries more than its counter; it reads numbers that steer; a loop
+    /// inside it has made a trip.
+    bool carries = false, readsSteering = false, entered = false;
     /// The trip that runs, counted from the second, and the last of them.
     int64_t position = -1, last = 0;
     unsigned sample = 0;
@@ -136,6 +142,8 @@ void Surveyor::act(Warp &warp, const Instruction &op, int32_t action) {
   bool load = op.opcode == Opcode::LoadGlobal ||
               op.opcode == Opcode::AtomicGlobal || op.opcode == Opcode::Ticket;
   dynamic |= taken.atomic && op.numResults != 0 && !loops.empty();
+  if (load && !loops.empty() && op.opcode == Opcode::LoadGlobal)
+    loops.back().readsSteering |= slice.steers[op.resource];
   // The others are counted with their stretch, or not at all.
   if (!load && op.opcode != Opcode::StoreGlobal && taken.kind != Kind::Shared)
     count(action);
@@ -183,6 +191,9 @@ void Surveyor::sampleTrip(Warp &warp, const Instruction &advance) {
   if (loop.position < 0)
     loop.last = (loop.limit - warp.getBits(counter)[lane] - 1) / step[lane];
   unsigned samples = loop.nests ? kOuterSamples : kInnerSamples;
+  if (loop.nests && loop.carries && loop.readsSteering &&
+      loop.last <= kMostChainedTrips)
+    samples = kMostChainedTrips;
   int64_t next = loop.position + 1;
   weight = loop.outerWeight;
   if (loop.last > samples && loop.sample < samples) {
@@ -203,7 +214,8 @@ void Surveyor::testLoop(Warp &warp, const Instruction &test) {
   Loop &loop = loops.back();
   Register condition = test.operands[test.numOperands - 1];
   uint64_t trips = warp.frames.back().trips;
-  bool ends = glancing && trips != 0 && (loop.nests || !loop.counted);
+  // A glance goes on until this CTA has had something to do.
+  bool ends = glancing && trips != 0 && (loop.entered || !loop.counted);
   if (!loop.counted && loops.size() == 1 && trips != 0) {
     census.lastPiece = census.work - std::exchange(loop.tripStart, census.work);
     census.longestPiece = std::max(census.longestPiece, census.lastPiece);
@@ -236,6 +248,8 @@ void Surveyor::testLoop(Warp &warp, const Instruction &test) {
   if ((warp.getTrueLanes(condition) & warp.active) == 0) {
     weight = loop.outerWeight;
     loops.pop_back();
+  } else if (loops.size() > 1) {
+    loops[loops.size() - 2].entered = true;
   }
 }
 
@@ -245,6 +259,7 @@ void Surveyor::steer(Warp &warp, const Instruction &op, const Duty &) {
       loops.back().nests = true;
     Loop &loop = loops.emplace_back();
     loop.outerWeight = weight;
+    loop.carries = op.numResults > 1;
     loop.tripStart = census.work;
     loop.before = census;
   } else if (op.opcode == Opcode::Advance) {

@@ -164,6 +164,25 @@ def test_the_longest_cta_of_the_data_sets_the_time():
     assert not found.to_json()["assumptions"]
 
 
+@cake.kernel(warps=16, grid=lambda C: C)
+def segments(x: InOut[f32, "C", 512], ends: In[i32, "G"]):
+    precondition(ends, min=0, max=5000, sorted=True)
+    value, start = x[cta_id(), thread_id()], 0
+    for segment in range(size("G")):
+        for _ in range(start, ends[segment]):
+            for _ in unroll(8):
+                value = exp2(value)
+        start = ends[segment]
+    x[cta_id(), thread_id()] = value
+
+
+def test_segments_that_start_where_the_last_ended_are_counted_once():
+    ends = np.arange(1, 51, dtype=np.int32) * 40
+    found = cost(segments, shape={"C": SMS, "G": 50}, data={"ends": ends})
+    whole = cost(chains, shape={"C": SMS, "T": 2000})
+    assert found.time_us == pytest.approx(whole.time_us, rel=0.1)
+
+
 def test_missing_data_is_made_up_and_listed():
     found = cost(ragged, shape={"C": SMS})
     longest = cost(chains, shape={"C": SMS, "T": 5000})
