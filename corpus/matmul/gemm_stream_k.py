@@ -1,12 +1,13 @@
 """c = a b^T for shapes with too few tiles to fill the card, or with a poor last wave.
 
-The steps along K of all tiles form one stream, of which each cluster takes an equal share. A tile
-that lies within one share is written out at once. Of any other, each cluster leaves its sum in a
-workspace, and a second kernel adds those up, always in the same order. That kernel is launched
-while the first still runs, and needs no counter, whose reset would cost more than it does.
+Full waves of tiles are computed whole. The steps along K of the other tiles form one stream, of
+which each cluster takes an equal share. It leaves its sums in a workspace, and a second kernel adds
+those up, always in the same order. That kernel is launched while the first still runs, and needs no
+counter, whose reset would cost more than it does.
 """
 
 from products import sum_products
+from staged import finish_stores, store_rows
 
 import cake
 from cake.lang import (
@@ -19,9 +20,7 @@ from cake.lang import (
     cluster_rank,
     cta_id,
     dependency_wait,
-    elect,
     f32,
-    fence_proxy,
     grid,
     i32,
     launch_dependents,
@@ -31,19 +30,13 @@ from cake.lang import (
     multiprocessors,
     party,
     pipeline,
+    require,
     role,
     size,
     smem,
-    stmatrix,
     store,
-    store_fragment,
-    sync_warp,
     thread_id,
-    tma_commit,
     tma_load,
-    tma_store,
-    tma_wait,
-    unroll,
     vector,
     where,
     workspace,
@@ -52,8 +45,8 @@ from cake.lang import (
 TILE_M, TILE_K = 128, 64
 # A shorter share would cost more to write out than to compute.
 LEAST_SHARE = 4
-# How many of a tile's parts the second kernel loads at once.
-DEPTH = 4
+# The elements that a CTA of the second kernel takes in one load.
+REACH = 8 * 32 * 4
 
 
 def count_tiles(height, width):
@@ -62,8 +55,8 @@ def count_tiles(height, width):
 
 
 def stream():
-    """The steps of each tile, and of each cluster."""
-    return size("steps", max=2**13), size("share", max=2**22)
+    """How many tiles are cut, the steps of each, and the steps of each cluster."""
+    return size("cut", min=0, max=2**8), size("steps", max=2**13), size("share", max=2**13)
 
 
 @cake.kernel(target="sm_90a", cluster=lambda cluster: cluster)
@@ -72,6 +65,7 @@ def multiply(
     b: In[bf16, "N", "K"],
     c: InOut[bf16, "M", "N"],
     parts: InOut[f32, "P", 2, "height", "width"],
+    cut: i32,
     steps: i32,
     share: i32,
     *,
@@ -81,9 +75,10 @@ def multiply(
     cluster: int,
 ):
     rows, columns = count_tiles(height, width)
-    steps, share = stream()
-    size("K", max=2**18, multiple_of=8)
-    grid(size("P", max=2**8) * cluster)
+    cut, steps, share = stream()
+    K, workers = size("K", max=2**18, multiple_of=8), size("P", max=2**8)
+    require(share <= steps, "a share must not span more than two tiles")
+    grid(workers * cluster)
 
     a_tiles = smem(bf16, TILE_M, TILE_K, swizzle=128, stages=stages)
     b_tiles = smem(bf16, width, TILE_K, swizzle=128, stages=stages)
@@ -95,16 +90,21 @@ def multiply(
     launch_dependents()
 
     def stretches():
-        """For each tile of the share: its origin, its steps, and whether one came before."""
-        begin = worker * share
-        end = minimum(begin + share, rows * columns * steps)
-        for tile in range(begin // steps, minimum(cdiv(end, steps), rows * columns)):
-            column, row = divmod(tile, rows)
+        """Yields a tile, its steps, and their place among the cluster's parts if it is cut."""
+        begin, end = worker * share, worker * share + share
+        for tile in range(begin // steps, minimum(cdiv(end, steps), cut)):
             first, last = maximum(begin - tile * steps, 0), minimum(end - tile * steps, steps)
-            yield row * height + top, column * width, first, last, tile * steps > begin
+            yield tile, first, last, where(tile * steps > begin, 1, 0)
+        for tile in range(cut + worker, rows * columns, workers):
+            yield tile, 0, cdiv(K, TILE_K), None
+
+    def origin(tile):
+        column, row = divmod(minimum(tile, rows * columns), rows)
+        return row * height + top, column * width
 
     with role("load", warps=1, registers=40):
-        for m, n, first, last, _ in stretches():
+        for tile, first, last, _ in stretches():
+            m, n = origin(tile)
             for step in range(first, last):
                 slot, k = ring.acquire(), step * TILE_K
                 tma_load(a_tiles[slot], a, at=(m, k), signal=slot)
@@ -118,66 +118,53 @@ def multiply(
         def operands(slot):
             return a_tiles[slot].rows(64 * me.index, 64), b_tiles[slot].T
 
-        def write(total, buffers, put, tensor, *origin):
-            *outer, left = origin
-            for turn in unroll(width // buffers.shape[-1]):
-                staging, first = buffers[warp, turn % 2], turn * buffers.shape[-1]
-                with elect("warp"):
-                    tma_wait(pending=1, read=True)
-                sync_warp()
-                put(staging, total[:, first : first + buffers.shape[-1]].to(buffers.dtype))
-                fence_proxy()
-                sync_warp()
-                with elect("warp"):
-                    tma_store(tensor, staging, at=(*outer, left + first))
-                    tma_commit()
-
-        for m, n, first, last, is_later in stretches():
-            total = sum_products(ring, operands, last - first).warp_slice()
-            if last - first == steps:
-                write(total, results, stmatrix, c, m + 16 * warp, n)
+        for tile, first, last, place in stretches():
+            total = sum_products(ring, operands, last - first)
+            if place is None:
+                m, n = origin(tile)
+                store_rows(c, results[warp], total, m + 16 * warp, n)
             else:
-                place = where(is_later, 1, 0)
-                write(total, sums, store_fragment, parts, worker, place, top + 16 * warp, 0)
-        with elect("warp"):
-            tma_wait(pending=0, read=True)
+                store_rows(parts, sums[warp], total, worker, place, top + 16 * warp, 0)
+        finish_stores()
 
 
 @cake.kernel(target="sm_90a", warps=8)
 def add_parts(
     parts: In[f32, "P", 2, "height", "width"],
     c: InOut[bf16, "M", "N"],
+    cut: i32,
     steps: i32,
     share: i32,
     *,
     height: int,
     width: int,
+    depth: int,
 ):
-    rows, columns = count_tiles(height, width)
-    steps, share = stream()
-    band = 8 * 32 * 8 // width
-    grid(rows * columns * (height // band))
-    tile, within = divmod(cta_id(), height // band)
-    # A thread takes four columns in each half of a row.
-    half = width // 2
-    i, j = divmod(within * band * half + 4 * thread_id(), half)
-    m, n = tile % rows * height + i, tile // rows * width + j
+    rows, _ = count_tiles(height, width)
+    cut, steps, share = stream()
+    pieces = height * width // (2 * REACH)
+    grid(maximum(cut, 1) * pieces)
+    tile, piece = divmod(cta_id(), pieces)
+    spots = [divmod((2 * piece + i) * REACH + 4 * thread_id(), width) for i in range(2)]
+    top, left = tile % rows * height, tile // rows * width
     first, last = tile * steps // share, (tile * steps + steps - 1) // share
     # Only the first of these clusters can have had another tile before.
     place = where(tile * steps % share != 0, 1, 0)
     dependency_wait()
 
-    def part(worker, left):
-        at = worker, where(worker == first, place, 0), i, j + left
-        return load(parts, at=at, width=4, mask=(worker <= last) & (worker < parts.shape[0]))
+    def part(worker, i, j):
+        wanted = (worker <= last) & (worker < parts.shape[0]) & (top + i < c.shape[0])
+        return load(
+            parts, at=(worker, where(worker == first, place, 0), i, j), width=4, mask=wanted
+        )
 
-    if first != last and m < c.shape[0]:
-        totals = [vector([f32(0)] * 4)] * 2
-        for start in range(first, last + 1, DEPTH):
-            loaded = [[part(start + w, left) for w in range(DEPTH)] for left in (0, half)]
-            totals = [sum(more, total) for more, total in zip(loaded, totals, strict=True)]
-        for left, total in zip((0, half), totals, strict=True):
-            store(c, total.to(bf16), at=(m, n + left), mask=n + left < c.shape[1])
+    totals = [vector([f32(0)] * 4)] * 2
+    for start in range(first, last + 1, depth):
+        loaded = [[part(start + w, *spot) for w in range(depth)] for spot in spots]
+        totals = [sum(more, total) for more, total in zip(loaded, totals, strict=True)]
+    for (i, j), total in zip(spots, totals, strict=True):
+        inside = (top + i < c.shape[0]) & (left + j < c.shape[1])
+        store(c, total.to(bf16), at=(top + i, left + j), mask=inside)
 
 
 @cake.program(target="sm_90a", space={"tile_n": (128, 256), "stages": (3, 4), "cluster": (1, 2)})
@@ -189,20 +176,26 @@ def gemm_stream_k(
     tile_n: int = 256,
     stages: int = 4,
     cluster: int = 2,
+    depth: int = 4,
+    even_within: int = 9,
 ):
-    tile = {"height": TILE_M * cluster, "width": tile_n}
-    rows, columns = count_tiles(**tile)
+    shape = {"height": TILE_M * cluster, "width": tile_n}
+    rows, columns = count_tiles(**shape)
     tiles, steps = rows * columns, cdiv(size("K", max=2**18, multiple_of=8), TILE_K)
     workers = maximum(multiprocessors() // cluster, 1)
-    share = maximum(cdiv(tiles * steps, workers), LEAST_SHARE)
+    rest = tiles % workers
+    share = maximum(cdiv(rest * steps, workers), LEAST_SHARE)
 
     # If every tile is cut alike, clusters read the same operands at the same time and leave one
     # part each. That is worth a share that is an eighth longer, and some steps beyond K.
-    even = cdiv(steps, maximum(workers // tiles, 1))
-    is_even = (share <= even) & (8 * even <= 9 * share)
-    share = where(is_even, even, share)
+    even = maximum(cdiv(steps, workers // maximum(rest, 1)), LEAST_SHARE)
+    is_even = 8 * even <= even_within * share
+    share = minimum(where(is_even, even, share), steps)
+    cut = where(share < steps, rest, 0)
     steps = where(is_even, cdiv(steps, even) * even, steps)
 
-    parts = workspace(f32, cdiv(tiles * steps, share), 2, *tile.values())
-    multiply(a, b, c, parts, steps, share, **tile, stages=stages, cluster=cluster)
-    add_parts(parts, c, steps, share, **tile)
+    busy = minimum(maximum(cdiv(cut * steps, share), tiles - cut), workers)
+    parts = workspace(f32, busy, 2, *shape.values())
+    multiply(a, b, c, parts, cut, steps, share, **shape, stages=stages, cluster=cluster)
+    if cut > 0:
+        add_parts(parts, c, cut, steps, share, **shape, depth=depth)

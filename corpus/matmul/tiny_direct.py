@@ -35,7 +35,6 @@ from cake.lang import (
     warp_id,
 )
 
-ROWS = 16
 # The four lanes that share a row load 8 elements each.
 STEP = 32
 
@@ -51,9 +50,11 @@ def domain():
 def multiply(xs, weights, total):
     """One step, on the lane's piece of every eighth row of both operands."""
     for k in unroll(0, 8, 4):
-        a = [piece[k + pair + i] for pair in (0, 2) for piece in xs for i in (0, 1)]
+        blocks = zip(xs[0::2], xs[1::2], strict=True)
+        a = [piece[k + j + i] for two in blocks for j in (0, 2) for piece in two for i in (0, 1)]
         b = [piece[k + i] for piece in weights for i in range(4)]
-        total = mma(pack(a, ROWS, 16, "mma_a"), pack(b, 16, 8 * len(weights), "mma_b"), into=total)
+        rows, outputs = total.shape
+        total = mma(pack(a, rows, 16, "mma_a"), pack(b, 16, outputs, "mma_b"), into=total)
     return total
 
 
@@ -69,46 +70,60 @@ def direct(
     bias: In[bf16, "N", align(2)],
     y: Out[bf16, "M", "N"],
     *,
+    rows: int = 16,
     outputs: int = 8,
     warps: int = 8,
     depth: int = 4,
     splits: int = 1,
+    cache: str = "",
 ):
-    assert ROWS * outputs <= 32 * warps, "needs a thread for each element of a tile"
     M, N, K = domain()
-    grid(cdiv(N, outputs) * splits, cdiv(M, ROWS))
-    of_warps = smem(f32, warps, ROWS, outputs)
-    of_ctas = smem(f32, splits, ROWS * outputs)
+    grid(cdiv(N, outputs) * splits, cdiv(M, rows))
+    of_warps = smem(f32, warps, rows, outputs)
+    of_ctas = smem(f32, splits, rows * outputs)
 
-    m, n, rank = cta_id(1) * ROWS, cta_id() // splits * outputs, cluster_rank()
-    row, column = divmod(thread_id(), outputs)
-    is_wanted = (row < ROWS) & (m + row < M) & (n + column < N)
+    m, n, rank = cta_id(1) * rows, cta_id() // splits * outputs, cluster_rank()
+    # The elements of the tile that this thread adds up.
+    mine = [first + thread_id() for first in range(0, rows * outputs, 32 * warps)]
+    spots = [divmod(element, outputs) for element in mine]
+    wanted = [(i < rows) & (m + i < M) & (n + j < N) for i, j in spots]
+    column = n + thread_id() % outputs
     dependency_wait()
     launch_dependents()
-    offset = load(bias, at=n + column, mask=is_wanted)
+    offset = load(bias, at=column, mask=column < N)
 
-    def pieces(tensor, first, count, k):
-        rows = [first + i + lane_id() // 4 for i in range(0, count, 8)]
+    def pieces(tensor, first, count, k, cache=None):
+        lines = [first + i + lane_id() // 4 for i in range(0, count, 8)]
+        inside = [(line < tensor.shape[0]) & (k < K) for line in lines]
         return [
-            load(tensor, at=(r, k), width=8, mask=(r < tensor.shape[0]) & (k < K)) for r in rows
+            load(tensor, at=(line, k), width=8, mask=mask, cache=cache)
+            for line, mask in zip(lines, inside, strict=True)
         ]
 
-    total = fragment(0.0, f32, ROWS, outputs, "mma_acc")
+    total = fragment(0.0, f32, rows, outputs, "mma_acc")
     reach = depth * STEP
     for start in range((warp_id() * splits + rank) * reach, K, warps * splits * reach):
         ks = [start + STEP * i + lane_id() % 4 * 8 for i in range(depth)]
-        weights = [pieces(weight, n, outputs, k) for k in ks]
-        xs = [pieces(x, m, ROWS, k) for k in ks]
+        weights = [pieces(weight, n, outputs, k, cache or None) for k in ks]
+        xs = [pieces(x, m, rows, k) for k in ks]
         for i in unroll(depth):
             total = multiply(xs[i], weights[i], total)
     store_fragment(of_warps[warp_id()], total)
     # The cluster's barrier also shows that the first CTA has started.
     sync_cluster() if splits > 1 else sync_cta()
 
-    result = sum(load(of_warps, at=(w, row, column), mask=is_wanted) for w in range(warps))
+    sums = [
+        sum(load(of_warps, at=(w, *spot), mask=mask) for w in range(warps))
+        for spot, mask in zip(spots, wanted, strict=True)
+    ]
     if splits > 1:
-        store(of_ctas, result, at=(rank, thread_id()), mask=is_wanted, peer=0)
+        for element, mask, part in zip(mine, wanted, sums, strict=True):
+            store(of_ctas, part, at=(rank, element), mask=mask, peer=0)
         sync_cluster()
-        is_wanted &= rank == 0
-        result = sum(load(of_ctas, at=(r, thread_id()), mask=is_wanted) for r in range(splits))
-    store(y, (result + offset.to(f32)).to(bf16), at=(m + row, n + column), mask=is_wanted)
+        wanted = [mask & (rank == 0) for mask in wanted]
+        sums = [
+            sum(load(of_ctas, at=(r, element), mask=mask) for r in range(splits))
+            for element, mask in zip(mine, wanted, strict=True)
+        ]
+    for (i, _), mask, result in zip(spots, wanted, sums, strict=True):
+        store(y, (result + offset.to(f32)).to(bf16), at=(m + i, column), mask=mask)

@@ -33,7 +33,15 @@ from cake.ops.fla import (
 )
 from cake.ops.fp8 import gemm_fp8, moe_fused, quantize_fp8
 from cake.ops.kernels import simulated
-from cake.ops.matmul import gemm, gemm_mxfp8, gemm_stream_k, tiny_gemm
+from cake.ops.matmul import (
+    gemm,
+    gemm_mxfp8,
+    gemm_stream_k,
+    grouped_gemm,
+    sparse_gemm,
+    sparsify,
+    tiny_gemm,
+)
 from cake.ops.normalization import rmsnorm
 from cake.ops.pooled import gdn_decode, kda_decode
 
@@ -53,6 +61,7 @@ __all__ = [
     "gemm_fp8",
     "gemm_mxfp8",
     "gemm_stream_k",
+    "grouped_gemm",
     "kda_decode",
     "kmeans",
     "kmeans_assign",
@@ -69,5 +78,7 @@ __all__ = [
     "rmsnorm",
     "simulated",
     "sparse_attention",
+    "sparse_gemm",
+    "sparsify",
     "tiny_gemm",
 ]

@@ -73,6 +73,21 @@ def gemm_mxfp8(a, b, a_scales, b_scales, c):
     c[:] = scaled(a, a_scales) @ scaled(b, b_scales).T
 
 
+def sparse_gemm(values, places, b, c):
+    fields = places[..., None] >> 2 * np.arange(16) & 3
+    by_row = fields.reshape(*places.shape[:2], 8, 4, 2, 8).transpose(0, 4, 2, 1, 3, 5)
+    M, half = values.shape
+    columns = by_row.reshape(16 * len(places), -1)[:M, :half] + np.arange(half) // 2 * 4
+    a = np.zeros((M, 2 * half), np.float32)
+    np.put_along_axis(a, columns, f32(values), 1)
+    c[:] = a @ f32(b).T
+
+
+def grouped_gemm(x, w, ends, y):
+    for row, group in enumerate(np.searchsorted(ends, np.arange(len(x)), side="right")):
+        y[row] = f32(w[group]) @ f32(x[row])
+
+
 def rmsnorm(x, weight, y, eps):
     y[:] = f32(x) / np.sqrt((f32(x) ** 2).mean(-1, keepdims=True) + eps) * f32(weight)
 

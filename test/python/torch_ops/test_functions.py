@@ -27,6 +27,8 @@ WORKLOADS = {
     "gemm_bf16": ("gemm", {"M": 3, "N": 16, "K": 64}, {}),
     "gemm_stream_k": ("gemm_stream_k", {"M": 3, "N": 16, "K": 320}, {}),
     "tiny_gemm": ("tiny_gemm", {"M": 3, "N": 11, "K": 64}, {}),
+    "grouped_gemm": ("grouped_gemm", {"T": 21, "G": 3, "N": 16, "K": 64}, {}),
+    "sparse_gemm": ("sparse_gemm", {"M": 3, "N": 8, "K": 32, "Kh": 16, "Mt": 1, "Kt": 1}, {}),
     "rmsnorm": ("rmsnorm", {"M": 2, "N": 72}, {}),
     "quantize_fp8": ("quantize_fp8", {"M": 2, "N": 136, "Nt": 2}, {}),
     "gemm_fp8": ("gemm_fp8", {"M": 3, "N": 8, "K": 32, "Nt": 1, "Kt": 1}, {}),
@@ -132,6 +134,15 @@ def test_opcheck_and_torch_compile(name, device):
 
 def normal(device, *shape, dtype=torch.bfloat16):
     return torch.randn(shape).to(device, dtype)
+
+
+def test_sparsify_keeps_the_larger_two_of_four(device):
+    sizes = torch.rand(21, 20, 4).argsort(-1).flatten(1)
+    a = (sizes * (-1) ** torch.arange(80)).to(device, torch.bfloat16)
+    product = ops.sparse_gemm(*ops.sparsify(a), torch.eye(80).to(a))
+    assert torch.equal(product, a * (a.abs() >= 2))
+    with pytest.raises(UsageError, match="multiple of 16 columns, but has 72"):
+        ops.sparsify(a[:, :72])
 
 
 def test_a_compiled_block_takes_any_length(device):
