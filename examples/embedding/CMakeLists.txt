@@ -21,7 +21,12 @@ add_public_tablegen_target(DemoGenerated)
 
 add_executable(demo-compile Compile.cpp LowerToCake.cpp)
 add_dependencies(demo-compile DemoGenerated)
-target_link_libraries(demo-compile PRIVATE Cake::Registration MLIR LLVM)
+if(Cake_USE_STATIC_MLIR)
+  target_link_libraries(demo-compile PRIVATE Cake::Registration
+    MLIRFuncDialect MLIRParser)
+else()
+  target_link_libraries(demo-compile PRIVATE Cake::Registration MLIR LLVM)
+endif()
 
 # The other way in: C, and no MLIR.
 add_executable(demo-sealed sealed.c)

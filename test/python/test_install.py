@@ -71,7 +71,7 @@ def test_wheel(tmp_path):
     library = Path(cake.__file__).with_name("libcake.so")
     options = ("--python", sys.executable, "--library", library, "--output", tmp_path)
     wheel = run(ROOT / "scripts/wheel", *options).strip()
-    assert re.search(r"-manylinux_2_\d+_x86_64\.whl$", wheel)
+    assert int(re.search(r"-manylinux_2_(\d+)_x86_64\.whl$", wheel)[1]) <= 34
     installed = Installation(tmp_path)
     run(*installed.install, wheel, env=INHERITED)
     installed.check()

@@ -29,6 +29,9 @@ target_include_directories(CakeShared INTERFACE
 target_link_options(CakeShared PRIVATE ${CAKE_USE_LLD}
   LINKER:--version-script=${exports},--gc-sections,--no-undefined,--as-needed
   LINKER:--build-id=fast)
+# LLVM's archives need a newer libstdc++ than RHEL 9 has, or than another
+# library may already have loaded.
+target_link_options(CakeShared PRIVATE -static-libstdc++)
 target_link_libraries(CakeShared PRIVATE ${mlir_archives} ${llvm_archives}
   z ${CAKE_ZSTD_ARCHIVE} ${CMAKE_DL_LIBS})
 

@@ -2,6 +2,8 @@
 //
 // A failure is sticky. Once `status` is set the other helpers do nothing, so
 // generated code needs no test after each of them.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_CALL_H
 #define CAKE_EXPORT_CALL_H

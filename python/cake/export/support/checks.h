@@ -1,4 +1,6 @@
 // Checks arguments against a signature, and carves up the workspace.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_CHECKS_H
 #define CAKE_EXPORT_CHECKS_H

@@ -1,6 +1,8 @@
 // Loads NVIDIA's driver at run time, and the package's code onto each GPU.
 //
 // The declarations restate part of cuda.h, so that building needs no toolkit.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_DRIVER_H
 #define CAKE_EXPORT_DRIVER_H

@@ -1,5 +1,7 @@
 // Reads the arguments of a TVM-FFI call. Each reader returns false once it has
 // raised an error.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_FFI_H
 #define CAKE_EXPORT_FFI_H

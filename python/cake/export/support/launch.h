@@ -1,4 +1,6 @@
 // The steps of a plan: tensor maps, launches and fills.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_LAUNCH_H
 #define CAKE_EXPORT_LAUNCH_H

@@ -1,4 +1,6 @@
 // The types that every exported package shares.
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef CAKE_EXPORT_TYPES_1_H
 #define CAKE_EXPORT_TYPES_1_H
