@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 
 import cake
-from cake.harness.kernel import find_kernel
+from cake.harness import load
 from cake.runtime import DeviceArray, devices
 
 CLUSTERS = 10
@@ -73,7 +73,7 @@ def has_gpu(target: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--on", choices=("sim", "gpu"), help="where to run")
-    kernel = find_kernel("kmeans_assign")
+    kernel = load("kmeans_assign")
     gpu = on == "gpu" if (on := parser.parse_args().on) else has_gpu(kernel.target)
 
     points = load_digits().data
@@ -81,7 +81,7 @@ def main() -> int:
     start = points[: 3 * CLUSTERS].reshape(3, CLUSTERS, -1).mean(0)
     print(f"clustering {len(points)} digits {'on the GPU' if gpu else 'in the simulator'}")
     doubled = np.ascontiguousarray(np.hstack([points, points])[None], np.float16)
-    ir = kernel.ir({"D": doubled.shape[-1]}, {"dtype": "f16"})
+    ir = kernel.ir(D=doubled.shape[-1], dtype=cake.f16)
     centroids = start.copy()
     labels, iterations = lloyd(points, centroids, (on_gpu if gpu else in_simulator)(ir, doubled))
     inertia = ((points - centroids[labels]) ** 2).sum()

@@ -11,6 +11,8 @@
 #include "Session.h"
 #include "Support.h"
 #include "cake/Dialect/Base/Diagnostics.h"
+#include "cake/Dialect/Cake/Cake.h"
+#include "cake/Dialect/Cake/Version.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Verifier.h"
@@ -376,6 +378,10 @@ FailureOr<std::string> CakeBuilder::finish() {
   blocks.clear();
   values.clear();
   pruneUnused(*module);
+  for (Operation &entry : *module)
+    if (isa<KernelOp, ProgramOp>(entry))
+      entry.setAttr(kIrVersionName,
+                    Builder(getContext()).getI64IntegerAttr(kIrVersion));
   return printWithLocations(*module);
 }
 

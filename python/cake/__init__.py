@@ -1,5 +1,6 @@
 """CAKE: write GPU kernel schedules, check them, simulate them and run them."""
 
+from cake import _cake
 from cake.compiler import Compiled, compile, emit
 from cake.compiler.check import check
 from cake.compiler.cost import Estimate, Hint, cost
@@ -15,6 +16,8 @@ from cake.errors import (
 )
 from cake.findings import Finding, Location, Note, Report
 from cake.lang import bf16, f16, f32, i32, i64, kernel, program
+
+__version__: str = _cake.version
 
 __all__ = [
     "CakeError",

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -24,7 +26,11 @@ class Location:
         return {"file": self.file, "line": self.line, "column": self.column}
 
     def __str__(self) -> str:
-        return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        """A file below the working directory is named from there."""
+        file = self.file
+        with contextlib.suppress(OSError):
+            file = file.removeprefix(f"{Path.cwd()}/")
+        return ":".join(str(part) for part in (file, self.line, self.column) if part)
 
     def excerpt(self) -> list[str]:
         """The source line and a caret under the column, if the file can be read."""

@@ -11,6 +11,8 @@ from cake.errors import UsageError
 
 # A passage that gives away a kernel or a tactic of some families of workloads.
 _PASSAGE = re.compile(r"^<!-- families: ([\w ]+) -->\n(.*?)^<!-- end -->\n", re.M | re.S)
+# Tells the tests how to run the block below it.
+_MARK = re.compile(r"^<!-- example: .* -->\n", re.M)
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([\w./-]+\.md|\.\./[\w./-]+)(?:#[\w-]*)?\)")
 
 
@@ -58,7 +60,7 @@ class Manual:
             main = ", ".join(known for known in names if "/" not in known) or "none"
             advice = f"did you mean `{close[0]}`?" if close else f"the pages are {main}"
             raise UsageError(f"the manual has no page `{name}`; {advice}")
-        text = (folder() / f"{name}.md").read_text(encoding="utf-8")
+        text = _MARK.sub("", (folder() / f"{name}.md").read_text(encoding="utf-8"))
         return _PASSAGE.sub(
             lambda found: "" if set(found[1].split()) & set(self.withheld) else found[2], text
         )

@@ -2,11 +2,28 @@
 
 #include "cake/Dialect/Base/Diagnostics.h"
 #include "cake/Dialect/Cake/Cake.h"
+#include "cake/Dialect/Cake/Version.h"
 #include "cake/Target/Target.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace cake;
+
+static LogicalResult verifyVersion(Location loc, Attribute stated) {
+  if (!stated)
+    return success();
+  auto version = dyn_cast<IntegerAttr>(stated);
+  if (!version || !version.getValue().isStrictlyPositive())
+    return report(loc, Rule::InvalidIr)
+           << "`" << kIrVersionName << "` must be a positive integer, but got "
+           << stated;
+  if (version.getValue().sgt(kIrVersion))
+    return (report(loc, Rule::InvalidIr)
+            << "this has version " << version.getValue().getLimitedValue()
+            << " of cake-ir, but this CAKE reads up to version " << kIrVersion)
+        .help("upgrade CAKE");
+  return success();
+}
 
 //===----------------------------------------------------------------------===//
 // Syntax
@@ -42,7 +59,10 @@ parseSignature(OpAsmParser &parser, OperationState &state,
 static ParseResult parseBody(OpAsmParser &parser, OperationState &state,
                              ArrayRef<OpAsmParser::Argument> arguments) {
   Region *body = state.addRegion();
+  // The body of a later version may not even parse.
   if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      failed(verifyVersion(state.location,
+                           state.attributes.get(kIrVersionName))) ||
       parser.parseRegion(*body, arguments))
     return failure();
   if (body->empty())
@@ -152,8 +172,11 @@ void ProgramOp::getAsmBlockArgumentNames(Region &region,
 // Verifiers
 //===----------------------------------------------------------------------===//
 
-/// Checks the arguments, and that they set each size that the body names.
+/// Checks the version, the arguments, and that they set each size that the body
+/// names.
 static LogicalResult verifySignature(Operation *op, ArrayAttr names) {
+  if (failed(verifyVersion(op->getLoc(), op->getAttr(kIrVersionName))))
+    return failure();
   Block &body = op->getRegion(0).front();
   if (names.size() != body.getNumArguments())
     return op->emitOpError() << "needs one name for each argument";

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import cake
+from cake import formats
 from cake.agents import command, outcomes, workspace
 from cake.agents.kit import Kit
 from cake.agents.seal import Entry, Seal
@@ -24,7 +25,6 @@ from cake.judge import Evaluation, Judge, Task
 from cake.judge.candidate import digest
 from cake.judge.translate import REFERENCES
 
-FORMAT, VERSION = "cake-experiment", 1
 MANIFEST = "manifest.json"
 
 
@@ -68,8 +68,7 @@ class Experiment:
     def _check_plan(self, file: Path) -> None:
         try:
             stored = json.loads(read_text(file))
-            if (stored["format"], stored["version"]) != (FORMAT, VERSION):
-                raise UsageError(f"{file} needs to be {FORMAT} version {VERSION}")
+            formats.EXPERIMENT.check(stored, file)
             differing = [key for key, value in self._plan.items() if stored["plan"][key] != value]
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"{file} is damaged: {error!r}") from None
@@ -106,7 +105,7 @@ class Experiment:
             "kernel_confinement": judge.confinement,
             "kernel_package": list(map(asdict, _package_files())) * (kit.language != "cuda"),
         }
-        return {"format": "cake-manifest", "version": 1, **body}
+        return formats.MANIFEST.header | body
 
     def _keep_manifest(self, folder: RunFolder, manifest: dict[str, Any]) -> None:
         """A run may be resumed, but not with other things to read."""
@@ -166,8 +165,7 @@ class Experiment:
         runs.sort(key=lambda run: (run["arm"] != "cake", run["arm"], run["run"]))
         arms = dict.fromkeys(run["arm"] for run in runs)
         report = {
-            "format": FORMAT,
-            "version": VERSION,
+            **formats.EXPERIMENT.header,
             "plan": self._plan,
             "runs": runs,
             "arms": {arm: outcomes.of_arm([r for r in runs if r["arm"] == arm]) for arm in arms},

@@ -63,7 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=50,
         help="timed calls of each side (default: 50)",
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write every row here")
+    parser.add_argument(
+        "-o", "--output", "--out", type=Path, metavar="FILE", help="write every row here"
+    )
     options.add_trial(parser)
     options.add_json(parser)
 

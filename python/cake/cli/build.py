@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
+        "--out",
         type=Path,
         metavar="FILE",
         help="where to write (default: stdout for text, NAME.cubin for a cubin)",

@@ -46,7 +46,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="WORKLOAD",
         help="a corpus name, a contract's .py file, or a FlashInfer-Bench definition's .json file",
     )
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the run's folder")
+    parser.add_argument(
+        "-o", "--out", required=True, type=Path, metavar="DIR", help="the run's folder"
+    )
     options.add_target(parser)
     options.add_shape_and_settings(parser)
     start = parser.add_mutually_exclusive_group()

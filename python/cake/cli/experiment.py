@@ -33,7 +33,7 @@ def _parse_arms(text: str) -> list[str]:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workload", metavar="WORKLOAD", help="as for `cake evolve`")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="its folder")
+    parser.add_argument("-o", "--out", required=True, type=Path, metavar="DIR", help="its folder")
     options.add_target(parser)
     options.add_shape_and_settings(parser)
     parser.add_argument(

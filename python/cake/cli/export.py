@@ -18,7 +18,7 @@ from cake.harness.worker import progress
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_kernel(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument("-o", "--output", "--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--name", help="starts the names of files and symbols (default: KERNEL's)")
     parser.add_argument(
         "--definition",

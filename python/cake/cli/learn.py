@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "runs", nargs="+", type=Path, metavar="DIR", help="a run's folder, or a folder of runs"
     )
     parser.add_argument(
+        "-o",
         "--out",
         type=Path,
         default=Path("cake-proposals"),

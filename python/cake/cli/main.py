@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from cake import __version__
 from cake.cli.options import Status, print_json
 from cake.errors import CakeError, CompileError
 
@@ -38,13 +39,16 @@ def make_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
         description="Check, compile, run and time CAKE kernels.",
         epilog="exit status: 0 success, 1 the kernel is at fault, "
         "2 bad usage, input or environment, 3 undecided",
+        # An abbreviation would stop working when a later release adds a flag.
+        allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"cake {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in names:
         module = importlib.import_module(f"cake.cli.{name}")
         description = module.__doc__ or ""
         command = commands.add_parser(
-            name, help=description.partition("\n")[0], description=description
+            name, help=description.partition("\n")[0], description=description, allow_abbrev=False
         )
         module.configure(command)
         command.set_defaults(main=module.main)

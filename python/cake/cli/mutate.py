@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cake import formats
 from cake.arguments import parse_count, parse_positive
 from cake.cli.options import Status, add_json, add_kernel, kernel_of, print_json
 from cake.cli.table import print_table
@@ -28,7 +29,6 @@ from cake.harness.worker import KernelFailure, Worker, progress
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
 MANIFEST = "mutants.json"
 
 
@@ -115,7 +115,7 @@ def mutate(args: argparse.Namespace, kernel: Kernel, contract: Path) -> Status:
     fates = Counter(judgement.fate for _, judgement in judged)
     rules = Counter(judgement.rule for _, judgement in judged if judgement.fate == Fate.REPORTED)
     report = {
-        "version": FORMAT_VERSION,
+        **formats.MUTANTS.header,
         "kernel": kernel.name,
         "shape": instance.shape,
         "types": instance.types,
@@ -143,8 +143,7 @@ def read_manifest(path: Path, kernel: Kernel, contract: Path) -> tuple[Instance,
     """The problem that the saved mutants were simulated on, and the names of the correct ones."""
     try:
         saved = json.loads(read_text(path))
-        if saved["version"] != FORMAT_VERSION:
-            raise UsageError(f"{path} needs version {FORMAT_VERSION}, but has {saved['version']}")
+        formats.MUTANTS.check(saved, path)
         if saved["kernel"] != kernel.name:
             raise UsageError(f"{path} has mutants of `{saved['kernel']}`, not of `{kernel.name}`")
         names = [str(entry["name"]) for entry in saved["mutants"] if entry["fate"] == Fate.CORRECT]

@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the most timed calls of each side; a long call gets fewer (default: 20)",
     )
     add(
+        "-o",
         "--out",
         type=Path,
         default=Path("cake-portfolio"),

@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from cake import formats
 from cake.errors import UsageError
 
 Calibration = dict[str, Any]
 
-FORMAT, VERSION = "cake-calibration", 1
 SHIPPED = Path(__file__).parents[1] / "calibration/cards"
 _MEMBERS = {
     "device": str,
@@ -42,20 +42,12 @@ def user_folder() -> Path | None:
 
 def read(path: Path) -> Calibration:
     try:
-        found = json.loads(path.read_bytes())
+        found: Calibration = json.loads(path.read_bytes())
     except OSError as error:
         raise UsageError(f"cannot read the calibration {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"the calibration {path} is not JSON: {error}") from None
-    if not isinstance(found, dict) or found.get("format") != FORMAT:
-        raise UsageError(f"{path} is not a calibration: its `format` is not `{FORMAT}`")
-    if (version := found.get("version")) != VERSION:
-        newer = isinstance(version, int) and version > VERSION
-        raise UsageError(
-            f"the calibration {path} has version {version}, but this CAKE reads version {VERSION}; "
-            + "upgrade CAKE, or " * newer
-            + "make it again with `cake calibrate`"
-        )
+    formats.CALIBRATION.check(found, f"the calibration {path}")
     for name, kind in _MEMBERS.items():
         if type(found.get(name)) is not kind:
             raise UsageError(f"the calibration {path} needs `{name}`, of type {kind.__name__}")
@@ -70,7 +62,7 @@ def read(path: Path) -> Calibration:
 
 def write(path: Path, calibration: Calibration) -> None:
     """Replaces the file at once. Each constant and each measurement has a line."""
-    head: Calibration = {"format": FORMAT, "version": VERSION} | calibration
+    head: Calibration = formats.CALIBRATION.header | calibration
     rows = ",\n".join(f"    {json.dumps(row)}" for row in head.pop("measurements"))
     text = f'{json.dumps(head, indent=2)[:-2]},\n  "measurements": [\n{rows}\n  ]\n}}\n'
     partial = path.parent / f".{path.name}.{os.getpid()}"

@@ -19,13 +19,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from cake import formats
 from cake.errors import CakeError, UsageError
 from cake.evolve.history import Event, History
 from cake.harness.loading import read_text
 from cake.judge import Evaluation, Task
 from cake.judge.candidate import JUDGED, SUFFIXES
 
-FORMAT, VERSION = "cake-run", 1
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
@@ -69,9 +69,7 @@ def _read_header(path: Path) -> History:
         raise UsageError(f"{path} is not a run's folder: it has no run.json")
     try:
         header = json.loads(read_text(file))
-        if (header["format"], header["version"]) != (FORMAT, VERSION):
-            found = f"{header['format']} version {header['version']}"
-            raise UsageError(f"{file} needs to be {FORMAT} version {VERSION}, but is {found}")
+        formats.RUN.check(header, file)
         task, folder = header["task"], (path / "task").resolve()
         files = {name: read_text(folder / _plain_name(name)) for name in header["files"]}
         members = task["shape"], task["target"], task["types"]
@@ -146,8 +144,7 @@ class RunFolder:
             raise UsageError(f"a new run needs an empty folder, but {path} is not one")
         folder = cls(path)
         header = {
-            "format": FORMAT,
-            "version": VERSION,
+            **formats.RUN.header,
             "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             "task": task.to_json(),
             "files": list(task.files),

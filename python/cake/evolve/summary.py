@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from cake import formats
 from cake.evolve.history import History
 from cake.judge import Evaluation
 
@@ -59,8 +60,7 @@ def summarise(history: History) -> dict[str, Any]:
         }
     evaluations = history.evaluations
     return {
-        "format": "cake-evolve",
-        "version": 1,
+        **formats.EVOLVE.header,
         "task": history.task.to_json(),
         "settings": dict(history.settings),
         "device": history.device,

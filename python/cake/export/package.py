@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cake import _cake
+from cake import _cake, formats
 from cake.compiler import Compiled
 from cake.errors import UsageError
 from cake.export.bindings import write_torch, write_tvm_ffi
@@ -18,7 +18,6 @@ from cake.harness.contract import format_entries
 from cake.harness.flashinfer import Definition
 
 MANIFEST = "export.json"
-FORMAT, VERSION = "cake-export", 1
 # CMake keeps these target names for itself.
 _CMAKE_TARGETS = ("all", "clean", "help", "install", "package", "test")
 
@@ -101,8 +100,7 @@ def package(
         "solution.json": solution,
     }
     manifest = {
-        "format": FORMAT,
-        "version": VERSION,
+        **formats.EXPORT.header,
         "name": name,
         "target": interface.target,
         "cake": _cake.version,
@@ -117,7 +115,8 @@ def _written_before(folder: Path) -> dict[str, str]:
     try:
         content = (folder / MANIFEST).read_bytes()
         manifest = json.loads(content)
-        if (manifest["format"], manifest["version"]) == (FORMAT, VERSION):
+        if manifest["format"] == formats.EXPORT.name:
+            formats.EXPORT.check(manifest, folder / MANIFEST)
             return {**manifest["sha256"], MANIFEST: _digest(content)}
     except (OSError, ValueError, KeyError, TypeError):
         pass
@@ -126,7 +125,7 @@ def _written_before(folder: Path) -> dict[str, str]:
 
 def write(files: Mapping[str, str], folder: Path, *, force: bool = False) -> None:
     """Replaces what an earlier export wrote. Any other file in the way stops it, unless `force`."""
-    before = _written_before(folder)
+    before = {} if force else _written_before(folder)
     try:
         changed = {}
         for name, text in files.items():

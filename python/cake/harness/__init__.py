@@ -12,6 +12,7 @@ from cake.harness.contract import (
     Scalar,
     Tolerance,
 )
+from cake.harness.kernel import load
 
 __all__ = [
     "Bandwidth",
@@ -24,4 +25,5 @@ __all__ = [
     "Rate",
     "Scalar",
     "Tolerance",
+    "load",
 ]

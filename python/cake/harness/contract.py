@@ -10,8 +10,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from cake import formats
 from cake.errors import UsageError
 from cake.harness.loading import load_module
 from cake.runtime import numpy_dtype
@@ -185,6 +186,13 @@ class Contract:
     traffic: Function | None = None
     # The architecture on which the shapes are meant to be timed.
     target: str | None = None
+    # Of the format of contracts. A later one may add fields, or give one another meaning.
+    version: int = 1
+
+    def __new__(cls, *_: Any, version: int = 1, **fields: Any) -> Self:
+        """Refuses a later version before `__init__` can complain of one of its fields."""
+        formats.CONTRACT.check_version(version, "the contract")
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         for argument in self.arguments:

@@ -13,6 +13,7 @@ from cake.compiler.source import search_ir, target_of
 from cake.errors import CompileError, UsageError
 from cake.harness import corpus
 from cake.harness.loading import load_module, read_text
+from cake.lang.types import DTYPES
 
 if TYPE_CHECKING:
     from cake.lang import Definition
@@ -78,7 +79,7 @@ def _convert(name: str, value: Any, default: Any) -> Any:
     if isinstance(default, str):
         return str(value)
     # Element types go by their names, such as `f16`.
-    if isinstance(value, str) and type(named := getattr(cake, value, None)) is type(default):
+    if isinstance(value, str) and type(named := DTYPES.get(value)) is type(default):
         return named
     raise UsageError(f"`{name}` needs a value like its default, {default}, but got `{value}`")
 
@@ -158,6 +159,11 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
     close = difflib.get_close_matches(file, [*workloads, *dispatchers], n=1)
     advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
     raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file; {advice}")
+
+
+def load(kernel: str, target: str | None = None) -> "Definition | str":
+    """The definition or the IR that a command's KERNEL names. `target` picks a corpus variant."""
+    return find_kernel(kernel, target).source
 
 
 def corpus_kernels(target: str | None = None) -> list[Kernel]:

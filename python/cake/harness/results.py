@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from cake import formats
 from cake.errors import UsageError
 from cake.harness import corpus
 from cake.harness.loading import read_text
 
 Row = dict[str, Any]
 
-FORMAT = 1
+FORMAT = formats.ROW.version
 _RESAMPLES = 4000
 
 
@@ -45,10 +46,10 @@ def read(path: Path) -> list[Row]:
         rows = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise UsageError(f"{path} is not JSON: {error}") from None
-    if not isinstance(rows, list) or not all(
-        isinstance(row, dict) and row.get("format") == FORMAT for row in rows
-    ):
+    if not isinstance(rows, list) or not all(type(r) is dict and "format" in r for r in rows):
         raise UsageError(f"{path} needs to be a list of result rows in format {FORMAT}")
+    for row in rows:
+        formats.ROW.check_version(row["format"], path)
     return rows
 
 

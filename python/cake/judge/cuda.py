@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cake import _cake
+from cake import _cake, formats
 from cake.compiler import Compiled, find_ptxas
 from cake.compiler.ptxas import AssemblyError, read_resources, read_warnings
 from cake.errors import DeviceError
@@ -131,7 +131,7 @@ def _plan(task: Task, launches: list[dict[str, Any]]) -> dict[str, Any]:
         "workspaces": workspaces,
         "steps": steps,
     }
-    plan = {"format": "cake-plan", "version": 1, "program": program, "kernels": [*kernels.values()]}
+    plan = {**formats.PLAN.header, "program": program, "kernels": [*kernels.values()]}
     return dict(json.loads(_cake.normalize_plan(json.dumps(plan))))
 
 

@@ -14,12 +14,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from cake import formats
 from cake.errors import UsageError
 from cake.harness.loading import read_text
 from cake.judge import Candidate, Task
 from cake.judge.candidate import SUFFIXES
 
-FORMAT, VERSION = "cake-proposal", 1
 KINDS = ("rule", "primitive", "calibration", "tactic")
 HEADER, REPRODUCER = "proposal.json", "reproducer"
 
@@ -111,7 +111,7 @@ class Proposal:
             texts |= {f"{home}/{name}": text for name, text in sample.task.files.items()}
             texts |= {f"{sample.name}/{k}": text for k, text in sample.candidate.texts.items()}
             samples.append(_describe(sample, home))
-        header = {"format": FORMAT, "version": VERSION, **self.to_json(), "samples": samples}
+        header = {**formats.PROPOSAL.header, **self.to_json(), "samples": samples}
         texts[self.test_name] = _TEST.format(header=HEADER, name=self.name.replace("-", "_"))
         if folder.exists() and not (folder / HEADER).is_file():
             raise UsageError(f"{folder} is in the way: it is not a proposal's folder")
@@ -128,8 +128,9 @@ class Proposal:
         path = folder / HEADER
         try:
             data = json.loads(read_text(path))
-            if (data["format"], data["version"]) != (FORMAT, VERSION) or data["kind"] not in KINDS:
-                raise UsageError(f"{path} needs to be {FORMAT} version {VERSION}")
+            formats.PROPOSAL.check(data, path)
+            if data["kind"] not in KINDS:
+                raise KeyError(data["kind"])
             plain = ("kind", "signature", "summary", "reduction", "goal", "failures")
             return cls(
                 occurrences=[Occurrence(**each) for each in data["occurrences"]],

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cake import formats
 from cake.errors import UsageError
 from cake.harness import corpus
 from cake.harness.contract import load_contract
@@ -18,8 +19,6 @@ from cake.portfolio import formulas
 from cake.portfolio.declaration import Domain, Portfolio, Variant, Variants, digest
 from cake.portfolio.dispatcher import Dispatcher, Route
 from cake.portfolio.shapes import Sample, draw_shapes
-
-FORMAT, VERSION = "cake-portfolio", 1
 
 
 class Declared:
@@ -88,8 +87,7 @@ class Declared:
 
     def write(self, routes: Sequence[Route], tuning: Mapping[str, Any]) -> None:
         record = {
-            "format": FORMAT,
-            "version": VERSION,
+            **formats.PORTFOLIO.header,
             "name": self.name,
             "split_sha256": self.split_sha256,
             "choices_sha256": self.choices_sha256,
@@ -106,13 +104,10 @@ class Declared:
         if not (path := self.stored_path).exists():
             return None
         try:
-            record = json.loads(read_text(path))
+            record: dict[str, Any] = json.loads(read_text(path))
         except json.JSONDecodeError as error:
             raise UsageError(f"{path} is not JSON: {error}") from None
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
-            raise UsageError(f"{path} is no tuned portfolio: it needs the format `{FORMAT}`")
-        if record.get("version") != VERSION:
-            raise UsageError(f"{path} needs version {VERSION}, but has {record.get('version')}")
+        formats.PORTFOLIO.check(record, path)
         return record if record.get("split_sha256") == self.split_sha256 else None
 
     def dispatcher(self) -> Dispatcher:

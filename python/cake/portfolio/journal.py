@@ -9,10 +9,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from cake import formats
 from cake.errors import UsageError
 from cake.portfolio.files import Declared
-
-FORMAT, VERSION = "cake-portfolio-journal", 1
 
 
 class Journal:
@@ -29,15 +28,20 @@ class Journal:
             raise UsageError(f"another run is using {path}") from None
         except (ValueError, TypeError, KeyError):
             self.close()
-            raise UsageError(f"{path} is no journal in version {VERSION} of its format") from None
+            raise UsageError(f"{path} is no journal of this portfolio, or is damaged") from None
+        except UsageError:
+            self.close()
+            raise
 
     def _read(self, declared: Declared) -> None:
         self._file.seek(0)
         # What follows the last newline was cut short.
         *lines, torn = self._file.read().split(b"\n")
-        head = {"format": FORMAT, "version": VERSION, "split_sha256": declared.split_sha256}
-        if lines and any(json.loads(lines[0])[key] != value for key, value in head.items()):
-            raise ValueError
+        head = {**formats.PORTFOLIO_JOURNAL.header, "split_sha256": declared.split_sha256}
+        if lines:
+            formats.PORTFOLIO_JOURNAL.check(stored := json.loads(lines[0]), self.path)
+            if stored["split_sha256"] != declared.split_sha256:
+                raise ValueError
         for kind, subject, value in map(json.loads, lines[1:]):
             self._values[json.dumps([kind, subject])] = value
         self._file.truncate(self._file.tell() - len(torn))

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cake import formats
 from cake.profile.builds import Builds
 from cake.profile.records import LaunchProfile
 from cake.timeline import Launch, RoleTimes, Timeline
 from cake.timeline.estimate import match_launch, share_out
 
-VERSION = 1
 # Rows with less than this share of their role's time are summed in the text.
 _SMALLEST_SHARE = 0.01
 
@@ -59,8 +59,7 @@ class Profile:
         """Everything but the spans. With `predicted`, each row has the cost model's time too."""
         plain, instrumented = self.builds.plain.resources, self.builds.instrumented.resources
         return {
-            "format": "cake-profile",
-            "version": VERSION,
+            **formats.PROFILE.header,
             "kernel": self.builds.plain.name,
             "device": self.device,
             "time_us": round(self.time_us, 3),

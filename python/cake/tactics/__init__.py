@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cake import formats
 from cake.errors import UsageError
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,7 @@ class Tactic:
 def read_tactic(path: Path) -> Tactic:
     try:
         data = tomllib.loads(path.read_text(encoding="utf-8"))
-        if data.pop("format", None) != FORMAT:
-            raise UsageError(f"{path} needs to be a tactic in format {FORMAT}")
+        formats.TACTIC.check_version(data.pop("format", None), path)
         data["evidence"] = [Evidence(**each) for each in data.get("evidence", ())]
         members: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
         return Tactic(path.stem, **members)

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cake import formats
 from cake.timeline.files import save
 from cake.timeline.model import Cta, Span, Timeline
-
-VERSION = 1
 
 
 def stack(spans: Sequence[Span]) -> list[list[Span]]:
@@ -65,6 +64,6 @@ def write_trace(path: Path | str, timelines: Sequence[Timeline]) -> None:
     trace = {
         "traceEvents": events,
         "displayTimeUnit": "ns",
-        "otherData": {"format": "cake-trace", "version": VERSION, **facts},
+        "otherData": {**formats.TRACE.header, **facts},
     }
     save(path, json.dumps(trace, separators=(",", ":")))

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -175,10 +174,3 @@ def test_explain(capsys):
     assert capsys.readouterr().out == (DOCS / "rules" / "deadlock.md").read_text()
     assert main(["explain", "dedlock"]) == 2
     assert "did you mean `deadlock`?" in capsys.readouterr().err
-
-
-def test_the_example_in_the_manual_runs(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (DOCS / "checking.md").read_text(), re.S)
-    path = tmp_path / "manual.py"
-    path.write_text(code)
-    assert runpy.run_path(str(path))["report"].verdict == "fail"

@@ -69,10 +69,3 @@ def test_doctor_names_what_is_missing(cake):
 
 def test_doctor_names_the_gpu(cake_mock):
     assert "Mock GPU (sm_90), which runs sm_90a" in cake_mock("doctor").stdout
-
-
-def test_commands_of_the_manual(cake, docs):
-    commands = re.findall(r"^\$ cake (.*)", (docs / "cli.md").read_text(), re.MULTILINE)
-    assert len(commands) >= 5
-    for command in commands:
-        cake(*command.split())

@@ -194,7 +194,9 @@ def test_refuses_folders_that_it_would_spoil(run, task, variants, tmp_path):
     with pytest.raises(UsageError, match=r"journal\.jsonl:1: the run is damaged"):
         RunFolder.open(path)
     (path / "run.json").write_text('{"format": "cake-run", "version": 2}')
-    with pytest.raises(UsageError, match="version 1, but is cake-run version 2"):
+    with pytest.raises(
+        UsageError, match="version 2 of cake-run, but this CAKE reads up to version 1"
+    ):
         read_run(path)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from cake import tactics
-from cake.harness.loading import load_module
 from cake.judge import STAGES, Candidate, Task
 
 ROOT = Path(__file__).parents[3]
@@ -13,13 +12,6 @@ ROOT = Path(__file__).parents[3]
 
 def example(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
-
-
-@pytest.mark.parametrize("page", ["judge.md", "evolve.md"])
-def test_example_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    (script := tmp_path / "example.py").write_text(example(page, "python"))
-    assert load_module(script).judge.task.name == "gemm_bf16"
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

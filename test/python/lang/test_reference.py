@@ -1,20 +1,27 @@
-"""docs/language.md names the whole vocabulary, and its examples run."""
+"""docs/language.md names the whole vocabulary."""
 
+import inspect
 import re
-import runpy
 from pathlib import Path
 
 import cake.lang
 
-PAGE = (Path(__file__).parents[3] / "docs" / "language.md").read_text()
-
-
-def test_examples_run(tmp_path):
-    script = tmp_path / "examples.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
-    assert isinstance(runpy.run_path(str(script))["gemm"], cake.lang.Definition)
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE, BLACKWELL = ((DOCS / name).read_text() for name in ("language.md", "blackwell.md"))
 
 
 def test_every_name_is_documented():
     quoted = " ".join(re.findall(r"`([^`\n]+)`", PAGE))
     assert set(cake.lang.__all__) - set(re.findall(r"\w+", quoted)) == set()
+
+
+def test_every_optional_parameter_is_documented():
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", PAGE + BLACKWELL))))
+    functions = filter(inspect.isfunction, map(vars(cake.lang).get, cake.lang.__all__))
+    missing = [
+        f"{function.__name__}({parameter.name}=)"
+        for function in functions
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.default is not parameter.empty and parameter.name not in words
+    ]
+    assert missing == []

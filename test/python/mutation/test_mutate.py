@@ -203,9 +203,9 @@ def test_refuses_a_kernel_that_is_wrong_already(mutate, total):
     ("manifest", "message"),
     [
         ("[", "is not a report"),
-        ('{"version": 1, "kernel": "total"}', "is not a report"),
-        ('{"version": 2}', "needs version 1, but has 2"),
-        ('{"version": 1, "kernel": "other"}', "mutants of `other`"),
+        ('{"format": "cake-mutants", "version": 1, "kernel": "total"}', "is not a report"),
+        ('{"format": "cake-mutants", "version": 2}', "has version 2 of cake-mutants"),
+        ('{"format": "cake-mutants", "version": 1, "kernel": "other"}', "mutants of `other`"),
     ],
 )
 def test_replay_refuses_a_bad_folder(mutate, total, manifest, message):

@@ -1,9 +1,5 @@
 """Tensor memory, in the simulator and through the assembler. These have never met a GPU."""
 
-import re
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -245,11 +241,3 @@ def test_misuse_is_a_finding(body, rule, words):
 def test_hopper_names_its_own_product():
     with pytest.raises(cake.CompileError, match="`wgmma`"):
         cake.emit(scaled.ir("sm_90a"), "derived")
-
-
-def test_the_manuals_example_runs(tmp_path):
-    page = (Path(__file__).parents[3] / "docs" / "blackwell.md").read_text()
-    script = tmp_path / "example.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    names = runpy.run_path(str(script))
-    assert [cake.check(names[name]).verdict for name in ("gemm", "count")] == ["pass", "pass"]

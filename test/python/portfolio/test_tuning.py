@@ -1,9 +1,6 @@
 """The command, on the cost model and on a made-up GPU."""
 
 import json
-import re
-import runpy
-import shlex
 from concurrent.futures import Future
 from types import SimpleNamespace
 
@@ -80,9 +77,8 @@ def gpu(monkeypatch, project):
     return made_up
 
 
-def test_the_manual_runs(project, monkeypatch):
-    for line in re.findall(r"^\$ cake (.*)", project.page, re.M):
-        project.cake(*shlex.split(line))
+def test_tuning_on_the_cost_model(project):
+    project.portfolio("--on", "cost")
     audit = project.portfolio()
     assert (audit["verdict"], audit["shapes"], audit["held_out"]) == ("pass", 30, 10)
     assert audit["tuning"]["device"] == "the cost model"
@@ -92,9 +88,6 @@ def test_the_manual_runs(project, monkeypatch):
     project.cake("run", project.path, "--on", "sim", "--shape", "N=1001")
     refused = project.cake("run", project.path, "--on", "sim", "--shape", "N=5000", status=2)
     assert "4096" in refused.err
-    monkeypatch.syspath_prepend(project.folder)
-    (script := project.folder / "examples.py").write_text("\n".join(project.examples[1:]))
-    runpy.run_path(str(script))
 
 
 def test_routes_generalise_to_shapes_that_were_never_timed(project, gpu):
@@ -203,7 +196,7 @@ def test_stored_routes_are_checked(project, gpu):
     text = project.stored.read_text()
     for damaged, message in [
         (text[:50], "not JSON"),
-        (text.replace('"version": 1', '"version": 2'), "needs version 1"),
+        (text.replace('"version": 1', '"version": 2'), "reads up to version 1"),
         (text.replace('"guard"', '"gourd"'), "damaged"),
     ]:
         project.stored.write_text(damaged)

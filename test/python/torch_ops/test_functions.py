@@ -4,7 +4,6 @@ On the CPU the kernels run in the simulator.
 """
 
 import contextlib
-import re
 from pathlib import Path
 
 import numpy as np
@@ -325,9 +324,3 @@ def test_linear_attention_under_opcheck_and_torch_compile(name, device):
     ((op, arguments),) = recorder.calls
     if name != "in_place":
         torch.library.opcheck(op, arguments)
-
-
-@pytest.mark.gpu
-def test_the_manuals_example():
-    text = (ROOT / "docs" / "functions.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
