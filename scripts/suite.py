@@ -17,6 +17,8 @@ REPORT = Path("build/report.xml")
 
 def sources(*patterns: str) -> list[str]:
     command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "--", *patterns]
+    # A release's samples never change, whatever a later tool thinks of them.
+    command.append(":!test/python/compatibility/releases")
     listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return [name for name in listed.splitlines() if Path(name).exists()]
 

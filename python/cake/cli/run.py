@@ -73,7 +73,7 @@ def plan_trials(args: argparse.Namespace, kernel: Kernel, path: Path, gpu: bool)
     trials = [Trial("random", instance, kernel.named_ir(instance.shape, args.settings))]
     for position, case in enumerate(contract.cases if args.cases else ()):
         if case.large and (not gpu or args.compare or not run.has_torch()):
-            progress(f"leaving out the case `{case.name}`: it needs PyTorch, and no simulator")
+            progress(f"leaving out the case `{case.name}`: it runs only on a GPU, with PyTorch")
             continue
         if lacking := [name for name in case.settings if name not in kernel.parameters]:
             progress(f"leaving out the case `{case.name}`: the kernel has no `{lacking[0]}`")

@@ -3,7 +3,6 @@
 docs/extending.md says what each language and each mark means.
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -66,11 +65,10 @@ def _words(text):
 def _check_flags(command):
     """Of a command that cannot run here."""
     words = shlex.split(command, comments=True)
-    if "cake" in words:
-        args = make_parser().parse_args(words[words.index("cake") + 1 :])
-        assert isinstance(args, argparse.Namespace)
-    elif words[0].startswith("scripts/"):
+    if words[0].startswith("scripts/"):
         assert os.access(ROOT / words[0], os.X_OK)
+    if "cake" in (names := [word.removeprefix("scripts/") for word in words]):
+        make_parser().parse_args(words[names.index("cake") + 1 :])
 
 
 class Reader:
@@ -79,13 +77,11 @@ class Reader:
     def __init__(self, folder, has=()):
         self.folder, self.has, self.names = folder, set(has), {"__name__": "example"}
         (folder / "examples").symlink_to(ROOT / "examples")
-        # `scripts/cake` would build again, so it is only `cake` here.
-        for name in ("bin", "scripts"):
-            (folder / name).mkdir()
-            (folder / name / "cake").write_text(f'#!/bin/sh\nexec {sys.executable} -m cake "$@"\n')
-            (folder / name / "cake").chmod(0o755)
+        (folder / "bin").mkdir()
+        (folder / "bin/cake").write_text(f'#!/bin/sh\nexec {sys.executable} -m cake "$@"\n')
+        (folder / "bin/cake").chmod(0o755)
         package = Path(cake.__file__).parent
-        path = [folder / "bin", package, Path(sys.executable).parent, *os.get_exec_path()]
+        path = [folder / "bin", package, *os.get_exec_path(), Path(sys.executable).parent]
         self.variables = os.environ | {
             "PATH": os.pathsep.join(map(str, path)),
             "PYTHONPATH": str(package.parent),
@@ -105,7 +101,8 @@ class Reader:
         if "tested in" in marks:
             assert example.page.name in (ROOT / marks["tested in"]).read_text()
         elif "from" in marks:
-            assert _words(code) in _words((ROOT / marks["from"]).read_text())
+            quoted = _words((ROOT / marks["from"]).read_text())
+            assert [part for part in code.split("\n\n") if _words(part) not in quoted] == []
         elif "file" in marks:
             (self.folder / marks["file"]).write_text(code)
         elif "edit" in marks:
@@ -142,10 +139,8 @@ class Reader:
         )
         assert done.returncode == int(example.marks.get("status", 0)), done.stdout + done.stderr
         if shown and UPDATING:
-            text = example.page.read_text()
-            example.page.write_text(
-                text.replace(f"{command}\n{shown}", f"{command}\n{done.stdout}")
-            )
+            old, new = (f"{command}\n{output}" for output in (shown, done.stdout))
+            example.page.write_text(example.page.read_text().replace(old, new, 1))
         elif shown:
             assert done.stdout == shown, "if the output is right, set CAKE_UPDATE_DOCS=1"
 

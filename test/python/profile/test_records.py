@@ -1,7 +1,9 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
+from frozen import RELEASES, lost, outline
 
 from cake.profile.records import summary_words
 
@@ -53,3 +55,9 @@ def test_json(recorded):
     idle, slow = data["launches"][0]["roles"]
     assert idle["stalled_us"] > idle["busy_us"] and slow["busy_us"] > slow["stalled_us"]
     assert max(slow["rows"], key=lambda row: row["time_us"])["lines"] == [16, 17]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_json_keeps_the_keys_of_each_release(recorded, release):
+    promised = outline(json.loads((release / "stored/profile.json").read_text()))
+    assert lost(promised, recorded("fits").to_json()) == []
