@@ -26,6 +26,9 @@ constexpr uint64_t kLeastTrips = 32, kLeastProgress = 24, kMostTrips = 1024;
 constexpr uint64_t kLead = 4;
 /// In instructions: for the sample of CTAs, and for one warp.
 constexpr uint64_t kBudget = 150'000, kWarpBudget = 400'000;
+/// For the sample of CTAs where all their warps are walked. Such CTAs work out
+/// their share from data, so few of them say little about the others.
+constexpr uint64_t kWideBudget = 16 * kBudget;
 constexpr uint64_t kLeastCtas = 4, kMostCtas = 264, kAdjacentCtas = 8;
 /// Roughly what a multiprocessor's share of L2 moves in a cycle.
 constexpr double kBytesPerCycle = 16;
@@ -107,6 +110,8 @@ private:
   llvm::DenseMap<int64_t, Reader> readers;
   uint64_t waits = 0;
   bool mayStarve = false, follows = false;
+  /// A warp of the last CTA read a number that no walked warp wrote.
+  bool starved = false;
 };
 } // namespace
 
@@ -166,6 +171,7 @@ int64_t Surveyor::readShared(Warp &warp, int64_t address) {
   if (values == written.end()) {
     if (mayStarve)
       warp.status = Warp::Status::Blocked;
+    starved |= !mayStarve;
     return 0;
   }
   follows = true;
@@ -280,6 +286,7 @@ std::vector<Census> Surveyor::walkCta(uint64_t cta,
                                       std::vector<unsigned> &warps) {
   std::vector<Census> found(run.ctaWarps);
   written.clear();
+  starved = false;
   size_t retries = warps.size();
   for (size_t n = 0; n < warps.size();) {
     Warp &warp = cluster.warps[cta % run.clusterCtas * run.ctaWarps + warps[n]];
@@ -290,8 +297,12 @@ std::vector<Census> Surveyor::walkCta(uint64_t cta,
     readers.clear();
     follows = false;
     mayStarve = retries != 0;
+    size_t known = written.size();
     start(warp, cta / run.clusterCtas);
     walk(warp, kWarpBudget);
+    // A new number may be the one that the blocked warps lack.
+    if (written.size() > known)
+      retries = warps.size();
     if (warp.status == Warp::Status::Blocked) {
       std::rotate(&warps[n], &warps[n] + 1, warps.data() + warps.size());
       --retries;
@@ -365,10 +376,21 @@ Survey Surveyor::survey(uint64_t resident) {
     ++stride;
   std::vector<double> means(listing.actions.size());
   double most = -1;
+  uint64_t budget = kBudget;
   for (uint64_t n = 0, cta = 0; n < std::min(ctas, kMostCtas) &&
-                                (n < kLeastCtas || instructions < kBudget);
+                                (n < kLeastCtas || instructions < budget);
        ++n, cta = (cta + stride) % ctas) {
     std::vector<Census> warps = walkCta(cta, leaders);
+    // Leaders cannot stand for their teams if they need the others' numbers.
+    if (n == 0 && starved) {
+      std::vector<unsigned> everyone = all;
+      std::vector<Census> together = walkCta(cta, everyone);
+      if (!starved) {
+        leaders = std::move(everyone);
+        warps = std::move(together);
+        budget = kWideBudget;
+      }
+    }
     const Census &busiest =
         *llvm::max_element(warps, [](const Census &a, const Census &b) {
           return a.work < b.work;

@@ -192,6 +192,25 @@ def test_missing_data_is_made_up_and_listed():
     assert "`extra`" in assumed
 
 
+@cake.kernel(warps=16, grid=lambda C: C)
+def pooled(x: InOut[f32, "C", 512], lengths: In[i32, 16]):
+    precondition(lengths, min=0, max=5000)
+    each = smem(i32, 16)
+    store(each, lengths[thread_id() // 32], at=thread_id() // 32, mask=lane_id() == 0)
+    sync_cta()
+    value = x[cta_id(), thread_id()]
+    for _ in range(sum([each[warp] for warp in range(16)])):
+        for _ in unroll(8):
+            value = exp2(value)
+    x[cta_id(), thread_id()] = value
+
+
+def test_a_count_that_all_warps_make_together_is_followed():
+    found = cost(pooled, shape={"C": SMS}, data={"lengths": np.full(16, 100, np.int32)})
+    even = cost(chains, shape={"C": SMS, "T": 1600})
+    assert found.time_us == pytest.approx(even.time_us, rel=0.03)
+
+
 @cake.kernel(grid=SMS)
 def dealt(x: InOut[f32, SMS, 512], N: i32, *, dynamic=True):
     size("N")
