@@ -12,11 +12,21 @@ target_compile_features(CakeHeaders INTERFACE cxx_std_17)
 
 add_custom_target(CakeGenerated)
 
+option(CAKE_SANITIZE "Build with AddressSanitizer and UBSan, for scripts/fuzz" OFF)
+if(CAKE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Checks out of line, and no optimiser, keep the build about as quick as any.
+  set(CAKE_SANITIZER_OPTIONS ${sanitizers} -O0 -gline-tables-only
+    -fsanitize-address-outline-instrumentation)
+  add_link_options(${sanitizers} -shared-libsan)
+endif()
+
 # Code that walks IR spends its time inside MLIR, and compiles twice as fast at
 # -O1. Assertions stay on: the packaged MLIR has none of its own.
 function(cake_compile_options target level)
   target_compile_options(${target} PRIVATE
-    ${level} -Wall -fno-exceptions -ffunction-sections -fdata-sections)
+    ${level} -Wall -fno-exceptions -ffunction-sections -fdata-sections
+    ${CAKE_SANITIZER_OPTIONS})
 endfunction()
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")

@@ -211,9 +211,10 @@ std::string Picker::describeSide(unsigned index, bool side) const {
 }
 
 bool Picker::staysShort(const Skeleton::Loop &loop, const Seen &seen) const {
+  if (!loop.influence.synchronisation)
+    return false;
   const machine::SiteCoverage &saw = seen.sites[loop.site];
-  return loop.influence.synchronisation && saw.reached &&
-         terms.dependsOn(loop.trips, kOpaque) &&
+  return saw.reached && terms.dependsOn(loop.trips, kOpaque) &&
          saw.tripCounts >> std::min<int64_t>(2 * stages + 1, 63) == 0;
 }
 

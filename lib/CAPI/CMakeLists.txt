@@ -8,6 +8,7 @@ cake_add_library(CakeCAPI MLIR
   Mutation.cpp
   Opt.cpp
   Prune.cpp
+  Screen.cpp
   Session.cpp
   ToolDialects.cpp
   LINK

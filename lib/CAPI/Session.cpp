@@ -2,6 +2,7 @@
 
 #include "Session.h"
 
+#include "Screen.h"
 #include "cake/Dialect/Base/Diagnostics.h"
 #include "cake/Registration/Registration.h"
 #include "mlir/Parser/Parser.h"
@@ -24,39 +25,15 @@ Session::Session()
   context.loadAllAvailableDialects();
 }
 
-/// MLIR's parser recurses on each bracket, and has no limit of its own.
-static constexpr unsigned kMaxNesting = 256;
-
-/// The offset of the first bracket that is nested too deeply, if there is one.
-static std::optional<size_t> findDeepNesting(StringRef ir) {
-  unsigned depth = 0;
-  for (size_t at = 0; at < ir.size(); ++at) {
-    StringRef rest = ir.drop_front(at);
-    if (rest.starts_with("//")) {
-      at += rest.take_until([](char c) { return c == '\n'; }).size();
-    } else if (rest.starts_with("->")) {
-      ++at;
-    } else if (ir[at] == '"') {
-      for (++at; at < ir.size() && ir[at] != '"'; ++at)
-        at += ir[at] == '\\' ? 1 : 0;
-    } else if (StringRef("([{<").contains(ir[at])) {
-      if (++depth > kMaxNesting)
-        return at;
-    } else if (StringRef(")]}>").contains(ir[at]) && depth > 0) {
-      --depth;
-    }
-  }
-  return std::nullopt;
-}
-
 OwningOpRef<ModuleOp> Session::parse(StringRef ir, StringRef name) {
-  if (std::optional<size_t> at = findDeepNesting(ir)) {
-    StringRef before = ir.take_front(*at);
+  ir.consume_front("\xEF\xBB\xBF");
+  if (std::optional<Objection> objection = screen(ir)) {
+    StringRef before = ir.take_front(objection->offset);
     size_t lineStart = before.rfind('\n') + 1;
     report(FileLineColLoc::get(&context, name, before.count('\n') + 1,
-                               *at - lineStart + 1),
+                               before.size() - lineStart + 1),
            Rule::InvalidIr)
-        << "brackets are nested more than " << kMaxNesting << " deep";
+        << objection->message;
     return nullptr;
   }
   // The lexer needs the zero that a copy ends with.

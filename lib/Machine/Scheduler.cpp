@@ -262,6 +262,24 @@ std::optional<uint64_t> Run::takeCluster() {
   return wholeGrid ? n : chosen[n];
 }
 
+/// Each warp runs at least one instruction, so a grid may be too large to
+/// start.
+static void checkGridSize(Run &run) {
+  uint64_t budget = run.options.budget,
+           ctas = run.totalClusters * run.clusterCtas;
+  if (!run.simulate || budget == 0 || ctas <= budget / run.ctaWarps)
+    return;
+  Finding &finding = run.result.findings.emplace_back();
+  finding.rule = Rule::Undecided;
+  finding.location = run.code.places.front().location;
+  finding.message = formatv(
+      "a grid of {0} CTAs needs more than the budget of {1} instructions", ctas,
+      budget);
+  finding.help = "simulate a smaller shape, or raise the budget";
+  run.result.exhausted = true;
+  run.stop();
+}
+
 void Run::execute() {
   uint64_t all =
       uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2] / clusterCtas;
@@ -273,6 +291,7 @@ void Run::execute() {
   uint64_t total = options.clusters.empty() || needsAll ? all : chosen.size();
   totalClusters = total;
   wholeGrid = total == all;
+  checkGridSize(*this);
   uint64_t room = code.kernel.cooperative && code.waitsOnCounters
                       ? total
                       : std::max(options.residentClusters, 1U);

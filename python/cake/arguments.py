@@ -3,6 +3,7 @@
 import argparse
 import ast
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from typing import Any
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
 
 
@@ -20,6 +21,8 @@ def parse_choices(text: str) -> dict[str, list[Any]]:
     values: list[Any] | None = None
     for item in re.split(r",(?![^()]*\))", text):
         name, equals, value = (part.strip() for part in item.rpartition("="))
+        # As Python does with the names in a kernel.
+        name = unicodedata.normalize("NFKC", name)
         if name in choices:
             raise argparse.ArgumentTypeError(f"`{name}` is given twice")
         if equals:
@@ -51,6 +54,14 @@ def parse_shape(text: str) -> dict[str, int]:
 def parse_count(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"needs a whole number below 2^31, but got `{text}`")
+    return int(text)
+
+
+def parse_budget(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**63:
+        raise argparse.ArgumentTypeError(
+            f"needs a whole number from 1 to 2^63 - 1, but got `{text}`"
+        )
     return int(text)
 
 

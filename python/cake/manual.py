@@ -56,7 +56,7 @@ class Manual:
     def page(self, name: str) -> str:
         name, names = name.removesuffix(".md"), self.names()
         if name not in names:
-            close = difflib.get_close_matches(name, names, n=1)
+            close = difflib.get_close_matches(name.lower(), names, n=1)
             main = ", ".join(known for known in names if "/" not in known) or "none"
             advice = f"did you mean `{close[0]}`?" if close else f"the pages are {main}"
             raise UsageError(f"the manual has no page `{name}`; {advice}")

@@ -34,6 +34,6 @@ def find_rule(name: str) -> Rule:
     rules = {rule.rule: rule for rule in all_rules()}
     if name in rules:
         return rules[name]
-    close = difflib.get_close_matches(name, rules, n=1)
+    close = difflib.get_close_matches(name.lower(), rules, n=1)
     advice = f"did you mean `{close[0]}`?" if close else "`cake explain` lists them"
     raise UsageError(f"there is no rule `{name}`; {advice}")

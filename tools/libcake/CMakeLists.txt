@@ -36,7 +36,7 @@ target_link_libraries(CakeShared PRIVATE ${mlir_archives} ${llvm_archives}
   z ${CAKE_ZSTD_ARCHIVE} ${CMAKE_DL_LIBS})
 
 # With the library beside the Python sources, they run from the source tree.
-if(NOT SKBUILD)
+if(NOT SKBUILD AND NOT CAKE_SANITIZE)
   set(copy ${PROJECT_SOURCE_DIR}/python/cake/libcake.so)
   add_custom_command(TARGET CakeShared POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E rm -f ${copy}

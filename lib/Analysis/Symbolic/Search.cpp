@@ -140,11 +140,12 @@ bool Searcher::improve(Wishes &wishes, size_t index, double &distance) {
     uint64_t room =
         edge > start ? uint64_t(edge) - start : uint64_t(start) - edge;
     unsigned uphill = 0;
-    for (uint64_t step = 1; step / 2 < room && distance > 0 && uphill < 3;
+    // Across all the values of an i64, the step ends by wrapping to zero.
+    for (uint64_t step = 1;
+         step != 0 && step / 2 < room && distance > 0 && uphill < 3;
          step *= 2) {
-      wishes[index] = step >= room   ? edge
-                      : edge > start ? start + static_cast<int64_t>(step)
-                                     : start - static_cast<int64_t>(step);
+      uint64_t moved = edge > start ? start + step : start - step;
+      wishes[index] = step >= room ? edge : static_cast<int64_t>(moved);
       double tried = measure(wishes);
       uphill = tried > distance ? uphill + 1 : 0;
       if (tried < distance) {

@@ -35,6 +35,8 @@ static LogicalResult verifyPieces(AsyncLoadOp op) {
 }
 
 LogicalResult AsyncLoadOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 2)))
+    return failure();
   Location loc = getLoc();
   res::BufferType view = getView().getType();
   if (view.getRank() > 2 || view.getTransposed())

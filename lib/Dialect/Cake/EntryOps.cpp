@@ -230,6 +230,8 @@ static LogicalResult verifySignature(Operation *op, ArrayAttr names) {
 }
 
 LogicalResult ProgramOp::verifyRegions() {
+  if (getSymName().empty())
+    return emitOpError() << "needs a name";
   return verifySignature(*this, getNames());
 }
 

@@ -347,10 +347,14 @@ static LogicalResult verifyAccess(Access op, FragmentType type) {
 }
 
 LogicalResult LoadFragmentOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 1)))
+    return failure();
   return verifyAccess(*this, getType());
 }
 
 LogicalResult StoreFragmentOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 2)))
+    return failure();
   return failure(failed(verifyAccess(*this, getValue().getType())) ||
                  failed(verifyWritable(getLoc(), getMemory())));
 }

@@ -22,6 +22,8 @@ LogicalResult GridOp::verify() {
 }
 
 LogicalResult PreconditionOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 1)))
+    return failure();
   GlobalTensorType type = getTensor().getType();
   if (!isa<BlockArgument>(getTensor()) ||
       !isa<IntegerType>(type.getElementType()) ||

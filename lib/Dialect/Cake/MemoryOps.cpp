@@ -150,12 +150,16 @@ static LogicalResult verifyPeer(Location loc, Value memory, Value peer) {
 }
 
 LogicalResult LoadOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 1)))
+    return failure();
   return failure(
       failed(verifyAccess(getLoc(), getType(), getMemory(), getIndices())) ||
       failed(verifyPeer(getLoc(), getMemory(), getPeer())));
 }
 
 LogicalResult StoreOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 2)))
+    return failure();
   return failure(failed(verifyAccess(getLoc(), getValue().getType(),
                                      getMemory(), getIndices())) ||
                  failed(verifyPeer(getLoc(), getMemory(), getPeer())) ||

@@ -8,6 +8,17 @@
 
 namespace cake {
 
+/// Checks that each of the first `count` groups of operands has one value. ODS
+/// trusts `operandSegmentSizes` on that, so this comes before any accessor.
+template <typename Op>
+llvm::LogicalResult verifyLeadingOperands(Op op, unsigned count) {
+  for (unsigned group = 0; group < count; ++group)
+    if (size_t size = op.getODSOperands(group).size(); size != 1)
+      return op.emitOpError()
+             << "needs one operand in group " << group << ", but got " << size;
+  return llvm::success();
+}
+
 /// The element type of a tensor or a buffer.
 mlir::Type getMemoryElement(mlir::Type memory);
 

@@ -115,6 +115,8 @@ LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
 }
 
 LogicalResult WgmmaOp::verify() {
+  if (failed(verifyLeadingOperands(*this, 2)))
+    return failure();
   Value accumulator = getAccumulator();
   if (!accumulator && getAccumulate())
     return report(getLoc(), Rule::TypeMismatch)

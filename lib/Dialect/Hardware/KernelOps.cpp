@@ -30,7 +30,19 @@ static bool fits(const plan::Kernel &kernel, const plan::Parameter &parameter,
   llvm_unreachable("unknown parameter kind");
 }
 
+/// ODS trusts `operandSegmentSizes` to give each required operand one value.
+static WalkResult verifyOperandGroups(TmaLoadOp copy) {
+  constexpr unsigned kAddress = 0, kBuffer = 1, kMap = 2, kBarrier = 4;
+  for (unsigned group : {kAddress, kBuffer, kMap, kBarrier})
+    if (int size = copy.getProperties().operandSegmentSizes[group]; size != 1)
+      return copy.emitOpError()
+             << "needs one operand in group " << group << ", but got " << size;
+  return WalkResult::advance();
+}
+
 LogicalResult KernelOp::verify() {
+  if (getSymName().empty())
+    return emitOpError() << "needs a name";
   llvm::Expected<plan::Kernel> kernel = plan::parseKernel(getPlan());
   if (!kernel)
     return emitOpError() << llvm::toString(kernel.takeError());
@@ -44,10 +56,12 @@ LogicalResult KernelOp::verify() {
               argument.getType()))
       return emitOpError() << "disagrees with its plan on parameter "
                            << argument.getArgNumber();
-  return success();
+  return failure(walk(verifyOperandGroups).wasInterrupted());
 }
 
 LogicalResult ProgramOp::verify() {
+  if (getSymName().empty())
+    return emitOpError() << "needs a name";
   llvm::Expected<plan::Program> program = plan::parseProgram(getPlan());
   if (!program)
     return emitOpError() << llvm::toString(program.takeError());

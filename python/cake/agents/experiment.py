@@ -20,7 +20,7 @@ from cake.agents.kit import Kit
 from cake.agents.seal import Entry, Seal
 from cake.errors import UsageError
 from cake.evolve import Budget, Proposer, RunFolder, evolve, read_run
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json, read_text
 from cake.judge import Evaluation, Judge, Task
 from cake.judge.candidate import digest
 from cake.judge.translate import REFERENCES
@@ -67,7 +67,7 @@ class Experiment:
 
     def _check_plan(self, file: Path) -> None:
         try:
-            stored = json.loads(read_text(file))
+            stored = read_json(file)
             formats.EXPERIMENT.check(stored, file)
             differing = [key for key, value in self._plan.items() if stored["plan"][key] != value]
         except (ValueError, KeyError, TypeError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import cake
-from cake.arguments import parse_positive
+from cake.arguments import parse_budget
 from cake.cli.options import Status, add_json, add_kernel, kernel_of, print_json
 from cake.errors import CompileError
 from cake.findings import Location, Report
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_kernel(parser)
     parser.add_argument(
         "--budget",
-        type=parse_positive,
+        type=parse_budget,
         metavar="N",
         help="the most warp instructions that one case may run",
     )

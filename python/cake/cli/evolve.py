@@ -122,7 +122,7 @@ def _check_same(args: argparse.Namespace, history: History) -> None:
     """A run is resumed from its own copy of the contract, so the workload's file need not exist."""
     task, name = history.task, Path(args.workload).name
     named = name.removesuffix(corpus.CONTRACT_SUFFIX).removesuffix(".py")
-    asked = {"workload": None if name.endswith(".json") else named, "target": args.target}
+    asked = {"workload": None if name.lower().endswith(".json") else named, "target": args.target}
     asked |= {**args.shape, **{key: getattr(args, key) for key in _DEFAULTS if key != "proposer"}}
     kept = {"workload": task.name, "target": task.target, **task.shape, **history.settings}
     for key, value in asked.items():

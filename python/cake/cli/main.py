@@ -1,7 +1,9 @@
 """Parses the command line, runs one command and turns errors into exit statuses."""
 
 import argparse
+import contextlib
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -57,12 +59,26 @@ def make_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def report_error(error: Exception, as_json: bool) -> None:
     findings = error.findings if isinstance(error, CompileError) else ()
-    print(error if findings else f"cake: error: {error}", file=sys.stderr)
+    cause = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    print(cause if findings else f"cake: error: {cause}", file=sys.stderr)
     if as_json:
-        print_json({"error": str(error), "findings": [finding.to_json() for finding in findings]})
+        print_json({"error": cause, "findings": [finding.to_json() for finding in findings]})
+
+
+def prepare_streams() -> None:
+    """Neither a closed stream nor a name that the locale cannot spell may end a command."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    prepare_streams()
     words = sys.argv[1:] if argv is None else argv
     # Importing only the chosen command spares `check` and `build` the time that NumPy takes.
     chosen = [name for name in words[:1] if name in COMMANDS]
@@ -75,7 +91,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Status.USAGE
     except (CakeError, OSError) as error:
-        report_error(error, getattr(args, "json", False))
+        # The error may be that these very streams cannot be written.
+        with contextlib.suppress(OSError):
+            report_error(error, getattr(args, "json", False))
         return error.exit_status if isinstance(error, CakeError) else Status.USAGE
     except KeyboardInterrupt:
         return 130

@@ -21,7 +21,7 @@ from cake.errors import CakeError, CompileError, UsageError
 from cake.harness import mutation, run
 from cake.harness.contract import format_entries
 from cake.harness.kernel import Kernel
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json, read_text
 from cake.harness.mutation import Fate, Judgement, Mutant
 from cake.harness.prepare import Build, build_all, find_contract, make_instance
 from cake.harness.problem import Instance
@@ -142,7 +142,7 @@ def mutate(args: argparse.Namespace, kernel: Kernel, contract: Path) -> Status:
 def read_manifest(path: Path, kernel: Kernel, contract: Path) -> tuple[Instance, list[str]]:
     """The problem that the saved mutants were simulated on, and the names of the correct ones."""
     try:
-        saved = json.loads(read_text(path))
+        saved = read_json(path)
         formats.MUTANTS.check(saved, path)
         if saved["kernel"] != kernel.name:
             raise UsageError(f"{path} has mutants of `{saved['kernel']}`, not of `{kernel.name}`")

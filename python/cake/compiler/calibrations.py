@@ -92,7 +92,7 @@ def locate(choice: str | os.PathLike[str]) -> Path:
     """The file that a card's name or a path stands for."""
     if not isinstance(choice, str | os.PathLike):
         raise UsageError(f"a calibration is a card's name or a path, but got {choice!r}")
-    if not isinstance(choice, str) or choice.endswith(".json") or os.sep in choice:
+    if not isinstance(choice, str) or choice.lower().endswith(".json") or os.sep in choice:
         return Path(choice)
     if choice.lower() not in (paths := available()):
         raise UsageError(

@@ -22,7 +22,7 @@ from typing import Any, Self
 from cake import formats
 from cake.errors import CakeError, UsageError
 from cake.evolve.history import Event, History
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json, read_text
 from cake.judge import Evaluation, Task
 from cake.judge.candidate import JUDGED, SUFFIXES
 
@@ -68,7 +68,7 @@ def _read_header(path: Path) -> History:
     if not file.is_file():
         raise UsageError(f"{path} is not a run's folder: it has no run.json")
     try:
-        header = json.loads(read_text(file))
+        header = read_json(file)
         formats.RUN.check(header, file)
         task, folder = header["task"], (path / "task").resolve()
         files = {name: read_text(folder / _plain_name(name)) for name in header["files"]}

@@ -7,6 +7,7 @@ tensors reach them as float64 and integer ones as int64, so one oracle serves th
 
 import inspect
 import math
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -209,8 +210,12 @@ class Contract:
             for size in tensor.dimensions:
                 if isinstance(size, str) and size not in self.small:
                     raise UsageError(f"`{tensor.name}` has the size `{size}`, which `small` lacks")
-        for shape in (*self.shapes, *(case.shape for case in self.cases)):
-            self.complete(shape)
+        for shape in (self.small, *self.shapes, *(case.shape for case in self.cases)):
+            if not isinstance(shape, Mapping):
+                raise UsageError(f"a shape needs a size for each name, but got {shape!r}")
+            for name, extent in self.complete(shape).items():
+                if not isinstance(extent, numbers.Integral) or int(extent) < 0:
+                    raise UsageError(f"the size `{name}` needs a whole number, but got {extent!r}")
         for case in self.cases:
             if unknown := sorted(set(case.inputs) - set(names)):
                 raise UsageError(f"case `{case.name}` sets `{unknown[0]}`, which is no argument")

@@ -29,7 +29,7 @@ from cake.harness.contract import (
     Tolerance,
     taking,
 )
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json
 from cake.runtime import numpy_dtype
 
 Definition = Mapping[str, Any]
@@ -59,7 +59,10 @@ def check_definition(definition: Any) -> None:
     for name, axis in definition["axes"].items():
         form = (axis.get("type"), type(axis.get("value"))) if isinstance(axis, dict) else None
         if form not in (("const", int), ("var", type(None))):
-            raise UsageError(f"the axis `{name}` needs to be `var`, or `const` with a `value`")
+            raise UsageError(
+                f"the axis `{name}` needs to be `var`, or `const` with an integer `value`, "
+                f"but is {json.dumps(axis)}"
+            )
     for name, spec in (*definition["inputs"].items(), *definition["outputs"].items()):
         if not isinstance(spec, dict) or not isinstance(spec.get("shape", 0), list | None):
             raise UsageError(f"`{name}` needs a `shape`, which is a list of axes or null")
@@ -177,10 +180,7 @@ def make_contract(
 
 
 def read_definition(path: Path) -> Definition:
-    try:
-        definition: Definition = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path} is not JSON: {error}") from None
+    definition: Definition = read_json(path)
     check_definition(definition)
     return definition
 

@@ -122,7 +122,7 @@ def _choose_definition(path: Path, name: str | None) -> "Definition":
 
 
 def load_kernel(path: Path, name: str | None = None, target: str | None = None) -> Kernel:
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         definition = _choose_definition(path, name)
         return Kernel(definition.name, path, definition, target)
     if name is not None:
@@ -148,7 +148,7 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
     if target is not None:
         check_target(target)
     file, _, name = spec.partition("::")
-    if file.endswith((".py", ".mlir")):
+    if file.lower().endswith((".py", ".mlir")):
         return load_kernel(Path(file), name or None, target)
     workloads = {workload.name: workload for workload in corpus.workloads()}
     if file in workloads:
@@ -156,7 +156,7 @@ def find_kernel(spec: str, target: str | None = None) -> Kernel:
     dispatchers = {path.stem: path for path in corpus.portfolios().values()}
     if file in dispatchers:
         return load_kernel(dispatchers[file], name or None, target)
-    close = difflib.get_close_matches(file, [*workloads, *dispatchers], n=1)
+    close = difflib.get_close_matches(file.lower(), [*workloads, *dispatchers], n=1)
     advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
     raise UsageError(f"`{spec}` is not a corpus kernel, a .py file or a .mlir file; {advice}")
 

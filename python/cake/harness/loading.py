@@ -3,22 +3,45 @@
 import ast
 import contextlib
 import hashlib
+import json
+import os
 import sys
 import traceback
 import types
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from cake.errors import CakeError, UsageError
 
+MAX_FILE_CHARACTERS = 64 << 20
+
 
 def read_text(path: Path) -> str:
+    def not_utf8(cause: str) -> UsageError:
+        return UsageError(
+            f"{path} is not UTF-8 text: {cause}; if it is UTF-16 or Latin-1, save it as UTF-8"
+        )
+
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_CHARACTERS + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text: bad byte at offset {error.start}") from None
+        raise not_utf8(f"bad byte at offset {error.start}") from None
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise UsageError(f"{path} is larger than {MAX_FILE_CHARACTERS >> 20} MiB")
+    if "\0" in text:
+        raise not_utf8("it has zero bytes")
+    return text
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not JSON: {error}") from None
 
 
 def read_imports(path: Path) -> dict[str, str]:
@@ -60,7 +83,7 @@ def load_module(path: Path) -> types.ModuleType:
     """Runs `path`, once for each content. Like a script, it may import the files beside it."""
     source = read_text(path)
     resolved = path.resolve()
-    digest = hashlib.sha256(f"{resolved}\n{source}".encode()).hexdigest()[:12]
+    digest = hashlib.sha256(os.fsencode(resolved) + b"\n" + source.encode()).hexdigest()[:12]
     name = f"_cake_{path.stem}_{digest}"
     if name in sys.modules:
         return sys.modules[name]

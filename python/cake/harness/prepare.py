@@ -37,7 +37,7 @@ def find_contract(kernel: Kernel, named: str | None = None) -> Path:
     """The contract that is `named`, or beside the kernel, or in its file, or in the corpus."""
     known = {workload.name: workload.contract_path for workload in corpus.contracts()}
     if named is not None:
-        if named not in known and not named.endswith(".py"):
+        if named not in known and not named.lower().endswith(".py"):
             raise UsageError(f"the contract `{named}` is not a corpus workload or a .py file")
         return known.get(named, Path(named))
     if kernel.path.name.endswith(corpus.PORTFOLIO_SUFFIX):
@@ -46,7 +46,7 @@ def find_contract(kernel: Kernel, named: str | None = None) -> Path:
     beside = [kernel.path.with_name(name + corpus.CONTRACT_SUFFIX) for name in names]
     if found := [path for path in beside if path.is_file()]:
         return found[0]
-    if kernel.path.suffix == ".py" and hasattr(load_module(kernel.path), "contract"):
+    if kernel.path.suffix.lower() == ".py" and hasattr(load_module(kernel.path), "contract"):
         return kernel.path
     if kernel.name in known:
         return known[kernel.name]

@@ -11,7 +11,7 @@ import numpy as np
 from cake import formats
 from cake.errors import UsageError
 from cake.harness import corpus
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json
 
 Row = dict[str, Any]
 
@@ -42,10 +42,7 @@ def default_path(device: str) -> Path:
 
 
 def read(path: Path) -> list[Row]:
-    try:
-        rows = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path} is not JSON: {error}") from None
+    rows = read_json(path)
     if not isinstance(rows, list) or not all(type(r) is dict and "format" in r for r in rows):
         raise UsageError(f"{path} needs to be a list of result rows in format {FORMAT}")
     for row in rows:

@@ -64,13 +64,13 @@ class Candidate:
     def from_file(cls, path: Path, entry: str | None = None, **others: Any) -> Self:
         """Reads `path` and the files beside it that it imports, and runs none of them."""
         languages = {suffix: language for language, suffix in SUFFIXES.items()}
-        if path.suffix not in languages:
+        if (ending := path.suffix.lower()) not in languages:
             raise UsageError(f"a candidate is a .py, .mlir or .cu file, but got {path}")
-        text, python = read_text(path), path.suffix == ".py"
+        text, python = read_text(path), ending == ".py"
         if python and entry is None and re.search(rf"^def {re.escape(path.stem)}\(", text, re.M):
             entry = path.stem
         files = read_imports(path) if python else {}
-        return cls(text, languages[path.suffix], files=files, entry=entry, **others)
+        return cls(text, languages[ending], files=files, entry=entry, **others)
 
     @property
     def file_name(self) -> str:

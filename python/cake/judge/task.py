@@ -85,13 +85,13 @@ class Task:
         known = {each.name: each.contract_path for each in corpus.contracts()}
         path = known.get(str(workload), Path(workload))
         name, folder = path.name.removesuffix(corpus.CONTRACT_SUFFIX), path.resolve().parent
-        if path.suffix == ".json":
+        if path.suffix.lower() == ".json":
             name, text = flashinfer.convert(path, shape or {}, settings or {})
             files = {name + corpus.CONTRACT_SUFFIX: text}
-        elif path.suffix == ".py":
+        elif path.suffix.lower() == ".py":
             files = {path.name: read_text(path), **read_imports(path)}
         else:
-            close = difflib.get_close_matches(str(workload), known, n=1)
+            close = difflib.get_close_matches(str(workload).lower(), known, n=1)
             advice = f"did you mean `{close[0]}`?" if close else "`cake list` shows the corpus"
             raise UsageError(
                 f"`{workload}` is not a corpus workload, a contract's .py file or a "

@@ -299,7 +299,8 @@ def negate(value: Any) -> Any:
 def absolute(value: Any) -> Any:
     if value.dtype.is_float:
         return emit_shared("math.absf", value)
-    return mark_nonnegative(emit_shared("math.absi", value))
+    # The least number stays negative, which only an index is taken never to be.
+    return mark_nonnegative(emit_shared("math.absi", value), value.dtype.bits >= 32)
 
 
 @lifted
@@ -369,31 +370,30 @@ def bitcast(value: Any, dtype: DType) -> Any:
     return emit_shared("vector.bitcast", source, type=f"vector<{length}x{dtype.ir}>")
 
 
-def _linear_form(value: Any) -> dict[Any, int]:
-    """An integer as a sum of multiples of values; the key None stands for 1."""
-    if not isinstance(value, Value):
-        return {None: value}
-    origin = getattr(value, "origin", None)
-    if origin is None:
-        return {value.handle: 1}
-    symbol, a, b = origin
-    if symbol == "*":
-        factor, other = (b, a) if isinstance(a, Value) else (a, b)
-        if isinstance(factor, Value):
-            return {value.handle: 1}
-        return {key: factor * count for key, count in _linear_form(other).items()}
-    return _combine(a, b, 1 if symbol == "+" else -1)
-
-
-def _combine(a: Any, b: Any, sign: int) -> dict[Any, int]:
-    terms = _linear_form(a)
-    for key, count in _linear_form(b).items():
-        terms[key] = terms.get(key, 0) + sign * count
-    return terms
-
-
 def constant_difference(a: Any, b: Any) -> int | None:
     """`a - b`, if that is provably a constant."""
-    terms = _combine(a, b, -1)
+    # Each value as a sum of multiples of values, by their handles; the key None stands for 1.
+    forms: dict[int, dict[Any, int]] = {}
+
+    def form(value: Any) -> dict[Any, int]:
+        if not isinstance(value, Value):
+            return {None: value}
+        if value.handle not in forms:
+            origin = getattr(value, "origin", None)
+            forms[value.handle] = (origin and combine(*origin)) or {value.handle: 1}
+        return forms[value.handle]
+
+    def combine(symbol: str, a: Any, b: Any) -> dict[Any, int]:
+        if symbol == "*":
+            factor, other = (b, a) if isinstance(a, Value) else (a, b)
+            if isinstance(factor, Value):
+                return {}
+            return {key: factor * count for key, count in form(other).items()}
+        terms = dict(form(a))
+        for key, count in form(b).items():
+            terms[key] = terms.get(key, 0) + (count if symbol == "+" else -count)
+        return terms
+
+    terms = combine("-", a, b)
     difference = terms.pop(None, 0)
     return None if any(terms.values()) else difference

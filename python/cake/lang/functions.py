@@ -154,7 +154,7 @@ def cdiv(a: Any, b: Any, /) -> Any:
         fail("`cdiv` divides by zero", rule="division-by-zero")
     if _all_constant(a, b):
         return -(-a // b)
-    if type(b) is int and b > 0 and is_nonnegative(a):
+    if type(b) is int and b > 0 and is_nonnegative(a) and a.dtype.bits >= 32:
         return (a + (b - 1)) // b
     result = _integer_op("arith.ceildivsi", "cdiv", a, b)
     return mark_nonnegative(result, is_nonnegative(a) and is_nonnegative(b))

@@ -6,6 +6,7 @@ import ast
 import inspect
 import numbers
 import types
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +91,11 @@ def _tensor(name: str, annotation: TensorAnnotation, parameters: Mapping[str, An
             fail(
                 f"a dimension must be a number or a name, but got `{size}`",
                 help="give it a name of its own, and relate the sizes with `require`",
+            )
+        if (normal := unicodedata.normalize("NFKC", size)) != size:
+            fail(
+                f"the size {size!a} is not how Python spells that name, which is {normal!a}",
+                help="use Python's spelling, so that `grid` and a contract's functions can name it",
             )
     dimensions = ", ".join(
         attributes.string(x) if isinstance(x, str) else str(attributes.as_count(x, "a dimension"))

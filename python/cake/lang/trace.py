@@ -131,7 +131,9 @@ class Trace:
             return 0
         if site not in self._locations:
             caller = self._location(site.caller)
-            self._locations[site] = self.builder.location(site.file, site.line, site.column, caller)
+            # A path need not be UTF-8.
+            file = site.file.encode(errors="replace").decode()
+            self._locations[site] = self.builder.location(file, site.line, site.column, caller)
         return self._locations[site]
 
     def _raise_findings(self) -> NoReturn:

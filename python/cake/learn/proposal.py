@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from cake import formats
 from cake.errors import UsageError
-from cake.harness.loading import read_text
+from cake.harness.loading import read_json, read_text
 from cake.judge import Candidate, Task
 from cake.judge.candidate import SUFFIXES
 
@@ -127,7 +127,7 @@ class Proposal:
     def read(cls, folder: Path) -> Self:
         path = folder / HEADER
         try:
-            data = json.loads(read_text(path))
+            data = read_json(path)
             formats.PROPOSAL.check(data, path)
             if data["kind"] not in KINDS:
                 raise KeyError(data["kind"])

@@ -12,7 +12,7 @@ from cake.errors import UsageError
 from cake.harness import corpus
 from cake.harness.contract import load_contract
 from cake.harness.kernel import find_kernel
-from cake.harness.loading import load_module, read_text
+from cake.harness.loading import load_module, read_json
 from cake.harness.prepare import find_contract
 from cake.lang import Definition
 from cake.portfolio import formulas
@@ -43,7 +43,7 @@ class Declared:
                 )
 
     def _beside(self, spec: str) -> str:
-        is_file = spec.partition("::")[0].endswith((".py", ".mlir"))
+        is_file = spec.partition("::")[0].lower().endswith((".py", ".mlir"))
         return str(self.path.parent / spec) if is_file else spec
 
     @cached_property
@@ -103,10 +103,7 @@ class Declared:
         """The stored record, unless there is none or it was tuned on other shapes."""
         if not (path := self.stored_path).exists():
             return None
-        try:
-            record: dict[str, Any] = json.loads(read_text(path))
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{path} is not JSON: {error}") from None
+        record: dict[str, Any] = read_json(path)
         formats.PORTFOLIO.check(record, path)
         return record if record.get("split_sha256") == self.split_sha256 else None
 

@@ -165,3 +165,10 @@ cake.program @p(%x: !X) {
   // expected-note @below {{help: declare it as `out`}}
   cake.launch @k(%x) : !X
 }
+
+// -----
+
+// expected-error @below {{needs a name}}
+"cake.program"() <{sym_name = "", names = []}> ({
+^bb0:
+}) : () -> ()

@@ -39,3 +39,8 @@ cake_hw.mbarrier_init %id arrivals 0
 %id = cake_hw.thread_id
 // expected-error @below {{'cake_hw.ldmatrix' op result #0 must be fixed-length vector of 32-bit}}
 %three = cake_hw.ldmatrix %id in %id : vector<3xi32>
+
+// -----
+
+// expected-error @below {{needs a name}}
+"cake_hw.program"() <{sym_name = "", plan = "{'name':'p'}"}> : () -> ()

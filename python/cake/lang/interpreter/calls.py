@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cake.lang.interpreter import expressions, loops, replacements, statements
+from cake.lang.interpreter import expressions, limits, loops, replacements, statements
 from cake.lang.interpreter.frames import RESULT, Frame, Holder
 from cake.lang.interpreter.source import Syntax, find_syntax, is_library, is_native, summarize
 from cake.lang.trace import Site, current, fail, mismatch
@@ -217,7 +217,9 @@ def invoke(callee: Any, /, *args: Any, **keywords: Any) -> Any:
         return invoke(callee.func, *callee.args, *args, **{**callee.keywords, **keywords})
     if (function := inlinable(callee)) is not None:
         if _suits_python(function.syntax) and _all_constant([*args, *keywords.values()]):
-            return _call_in_python(callee, args, keywords)
+            call = functools.partial(_call_in_python, callee, args, keywords)
+            is_own = not function.syntax.source.is_third_party
+            return limits.run_counted(callee, call) if is_own else call()
         return function(*args, **keywords)
     if (replacement := replacements.find(callee)) is not None:
         return replacement(*args, **keywords)

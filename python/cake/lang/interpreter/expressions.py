@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cake.lang import arithmetic
-from cake.lang.interpreter import calls, control, loops, statements
+from cake.lang.interpreter import calls, control, limits, loops, statements
 from cake.lang.interpreter.frames import Frame, suggest
 from cake.lang.interpreter.source import FunctionNode, Syntax
 from cake.lang.trace import current, fail, mismatch
@@ -38,7 +38,6 @@ _UNARY: dict[type, Callable[[Any], Any]] = {
     ast.Invert: operator.invert,
     ast.Not: lambda value: arithmetic.logical_not(value),
 }
-_MAX_CONSTANT_BITS = 1 << 16
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
@@ -71,13 +70,7 @@ def apply_operator(op: ast.operator, a: Any, b: Any, *, in_place: bool = False) 
     )
     if method:
         return method(b)
-    if (
-        type(a) is type(b) is int
-        and name in ("pow", "lshift")
-        and abs(a) > (name == "pow")
-        and b > _MAX_CONSTANT_BITS
-    ):
-        fail(f"the result of `{symbol}` has more than {_MAX_CONSTANT_BITS} bits")
+    limits.check_growth(symbol, a, b)
     try:
         return getattr(operator, f"__{'i' * in_place}{name}__")(a, b)
     except TypeError:

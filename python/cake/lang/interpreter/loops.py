@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from cake.lang import arithmetic, host
-from cake.lang.interpreter import calls, control
+from cake.lang.interpreter import calls, control, limits
 from cake.lang.interpreter.frames import RETURNED, SKIP, STOP, Frame
 from cake.lang.interpreter.state import Cell
-from cake.lang.trace import MAX_OPS, Mode, current, fail, mismatch
+from cake.lang.trace import Mode, current, fail, mismatch
 from cake.lang.types import i32
 from cake.lang.values import Value, describe, usable
 
@@ -91,12 +91,8 @@ def iterator_of(iterable: Any) -> Iterator[Any]:
 
 
 def items_of(iterable: Any) -> list[Any]:
-    items = list(itertools.islice(iterator_of(iterable), MAX_OPS + 1))
-    if len(items) > MAX_OPS:
-        fail(
-            f"a compile-time sequence has more than {MAX_OPS} items",
-            help="loop at run time with `range`",
-        )
+    items = list(itertools.islice(iterator_of(iterable), limits.MAX_ITEMS + 1))
+    limits.check_length(len(items))
     return items
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cake.lang import arithmetic, functions
-from cake.lang.interpreter import calls, loops, prelude
+from cake.lang.interpreter import calls, limits, loops, prelude
 from cake.lang.trace import current, fail, mismatch
 from cake.lang.values import Value, describe
 
@@ -60,7 +60,13 @@ def _super(*args: Any) -> Any:
 
 
 def _sequence(builtin: Any) -> Callable[..., Any]:
-    return lambda items=(), /: builtin(loops.items_of(items))
+    return lambda items=(), /, *args, **keywords: builtin(loops.items_of(items), *args, **keywords)
+
+
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        limits.check_growth("**", base, exp)
+    return pow(base, exp, mod)
 
 
 def _zip(*iterables: Any, strict: bool = False) -> loops.Items:
@@ -93,8 +99,8 @@ def _table() -> dict[int, Callable[..., Any]]:
         round: _number(round, "`round_even`"),
         enumerate: functools.partial(calls.invoke, prelude.enumerate),
         reversed: _reversed,
-        list: _sequence(list),
-        tuple: _sequence(tuple),
+        **{builtin: _sequence(builtin) for builtin in (list, tuple, set, frozenset, sorted, sum)},
+        pow: _pow,
         zip: _zip,
         map: _map,
         functools.reduce: _reduce,

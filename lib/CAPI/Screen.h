@@ -1,0 +1,24 @@
+//===- Screen.h - Text that MLIR's parser must not see --------------------===//
+
+#ifndef CAKE_LIB_CAPI_SCREEN_H
+#define CAKE_LIB_CAPI_SCREEN_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+
+namespace cake {
+
+struct Objection {
+  size_t offset;
+  std::string message;
+};
+
+/// The first place at which `ir` would cost MLIR all its stack, its memory or
+/// its time, if there is one. The parser has no limits of its own.
+std::optional<Objection> screen(llvm::StringRef ir);
+
+} // namespace cake
+
+#endif // CAKE_LIB_CAPI_SCREEN_H

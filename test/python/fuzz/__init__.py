@@ -1,0 +1,1 @@
+"""A structure-aware fuzzer for IR, plans and calibrations. `scripts/fuzz` runs it."""

@@ -1,0 +1,103 @@
+"""Hands an input to every part of the library that takes one, and says how far it got.
+
+A refusal is fine. A crash is not, nor is IR that CAKE writes and then cannot read.
+"""
+
+import contextlib
+import functools
+import json
+import math
+
+import numpy as np
+
+import cake
+from cake import _cake
+from cake.compiler import calibrations
+from cake.compiler.simulate import describe_argument
+from cake.runtime.memory import numpy_dtype
+
+from .seeds import ROOT
+
+NAME = "input.mlir"
+BUDGET = json.dumps({"budget": 3000})
+MOST_ELEMENTS = 1 << 16
+
+
+@functools.cache
+def card():
+    whole = calibrations.read(calibrations.locate("h100"))
+    return {name: value for name, value in whole.items() if name != "measurements"}
+
+
+def lower(text, form):
+    return json.loads(_cake.lower(text, NAME, json.dumps({"emit": form})))
+
+
+def small_shape(program):
+    """Each size at 64, or as near as its domain allows."""
+    shape = {}
+    for size in program.get("sizes", ()):
+        size = {"name": size} if isinstance(size, str) else size
+        step, least = size.get("multiple_of", 1), max(size.get("min", 1), 64)
+        most = size.get("max", 2**31 - 1)
+        shape[size["name"]] = min(-(-least // step), most // step) * step
+    return shape
+
+
+def simulate(text, program):
+    shape, values = small_shape(program), []
+    for argument in program.get("arguments", ()):
+        if "shape" not in argument:
+            values.append(shape.get(argument["name"], 1))
+            continue
+        extents = [shape.get(extent, extent) for extent in argument["shape"]]
+        if math.prod(max(extent, 1) for extent in extents) > MOST_ELEMENTS:
+            return
+        values.append(np.ones(extents, numpy_dtype(argument["dtype"])))
+    _cake.simulate(text, NAME, [describe_argument("", value) for value in values], BUDGET)
+
+
+def estimate(text, shape, calibration):
+    _cake.cost(text, NAME, {}, json.dumps({"shape": shape, "calibration": calibration}))
+
+
+def take_ir(text):
+    if (printed := lower(text, "mlir")["text"]) is None:
+        return "refused"
+    again = lower(printed, "mlir")
+    assert again["text"] is not None, (
+        f"printed IR does not parse: {again['findings'][0]['message']}"
+    )
+    derived = lower(text, "derived")
+    with contextlib.suppress(cake.UsageError):
+        _cake.check(text, NAME, BUDGET)
+    if derived["text"] is None:
+        return "verified"
+    program = derived["plan"]["program"]
+    with contextlib.suppress(cake.UsageError):
+        simulate(text, program)
+    with contextlib.suppress(cake.UsageError):
+        estimate(text, small_shape(program), card())
+    return "derived" if lower(text, "ptx")["text"] is None else "lowered"
+
+
+def take_plan(text):
+    try:
+        normal = _cake.normalize_plan(text)
+    except cake.UsageError:
+        return "refused"
+    assert _cake.normalize_plan(normal) == normal, "a plan's normal form changes"
+    return "verified"
+
+
+def take_calibration(text):
+    kernel = (ROOT / "test/Transforms/derive-gemm.mlir").read_text()
+    try:
+        estimate(kernel, dict.fromkeys("MNK", 256), json.loads(text))
+    except cake.UsageError:
+        return "refused"
+    return "verified"
+
+
+# By the ending of the input's file.
+TARGETS = {".mlir": take_ir, ".plan": take_plan, ".calibration": take_calibration}
