@@ -3,12 +3,14 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from samples import RIGHT, UNSAFE, all_text
 
+from cake.agents import briefing
 from cake.agents.usage import read_usage
-from cake.evolve import read_run
+from cake.evolve import Budget, read_run
 
 USAGE = json.dumps({"type": "result", "usage": {"input_tokens": 1000, "output_tokens": 50}})
 
@@ -81,6 +83,13 @@ def test_an_agent_that_runs_out_of_time_is_stopped_and_loses_nothing(evolve, fol
     state = Path("/proc", (folder / "pid").read_text().strip(), "stat")
     assert not state.exists() or state.read_text().split()[2] == "Z"
     assert evolve("true", "--seconds", 600)["best"]["id"] == "c0001"
+
+
+def test_the_budget_says_who_spends_the_gpu_runs():
+    budget, judge = Budget(candidates=4, gpu_runs=3), SimpleNamespace(device="H100")
+    search = SimpleNamespace(budget=budget, judge=judge, left=lambda: budget, runs_left=lambda: 2)
+    said = briefing.budget(search)
+    assert "tries 4, tries that are timed 2. The judge times" in said and "GPU runs" not in said
 
 
 def test_bad_commands(evolve, cake):
