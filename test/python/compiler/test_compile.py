@@ -243,6 +243,29 @@ def test_a_full_disk_leaves_nothing_behind(monkeypatch):
     assert entries() == []
 
 
+def test_an_entry_cut_anywhere_is_missed():
+    cache.store("key", {"number": 1}, b"cubin\n" * 4)
+    (path,) = entries()
+    whole = path.read_bytes()
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        assert cache.load("key") is None
+    path.write_bytes(whole)
+    assert cache.load("key") == ({"number": 1}, b"cubin\n" * 4)
+
+
+def test_processes_that_compile_one_kernel_at_once():
+    script = """import cake, sys
+sys.stdin.read()
+sys.stdout.buffer.write(cake.compile(sys.argv[1]).cubin)"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    children = [subprocess.Popen([sys.executable, "-c", script, FILL], **pipes) for _ in range(4)]
+    with ThreadPoolExecutor(len(children)) as pool:
+        cubins = set(pool.map(lambda child: child.communicate(b"")[0], children))
+    compiled = cake.compile(FILL)
+    assert compiled.cached and cubins == {compiled.cubin} and len(entries()) == 1
+
+
 def test_readers_see_whole_entries_while_others_write():
     def write_then_read(number):
         cache.store("key", {"number": number}, bytes([number]) * 200_000)

@@ -17,6 +17,12 @@ ODD_ATTRIBUTES = [
     *("unit", "true", '""', '"\\FF\\00"', '"a b"', "[]", "[[]]", "[1]", '["x"]', "{}", "{a = 1}"),
     *("1.5 : f32", "1 : i128", "array<i64>", "array<i32>", "@missing", "@a::@b", "i32", "() -> ()"),
 ]
+# Ops of the loaded dialects that are not part of the language.
+FOREIGN_OPS = [
+    *("scf.parallel", "scf.forall", "scf.index_switch", "scf.execute_region", "scf.reduce"),
+    *("vector.transfer_read", "vector.transfer_write", "vector.mask", "vector.contract"),
+    *("vector.shuffle", "arith.index_cast", "math.clampf", "builtin.module", "ub.poison"),
+]
 
 
 def _read_plan(attribute):
@@ -188,7 +194,7 @@ class Mutant:
                 self.op.attributes[name] = value
 
     def rename(self):
-        self.op.name = self.random.choice(self.pool.names)
+        self.op.name = self.random.choice(self.random.choice([self.pool.names, FOREIGN_OPS]))
 
     def forget(self, values):
         """Gives the users of `values` others."""

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import json
 import math
+import re
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .seeds import ROOT
 
 NAME = "input.mlir"
 BUDGET = json.dumps({"budget": 3000})
+BUILDS = [{}, {"line_info": True}, {"watchdog": True}, {"profile": {}}]
 MOST_ELEMENTS = 1 << 16
 
 
@@ -29,8 +31,8 @@ def card():
     return {name: value for name, value in whole.items() if name != "measurements"}
 
 
-def lower(text, form):
-    return json.loads(_cake.lower(text, NAME, json.dumps({"emit": form})))
+def lower(text, **options):
+    return json.loads(_cake.lower(text, NAME, json.dumps(options)))
 
 
 def small_shape(program):
@@ -61,16 +63,21 @@ def estimate(text, shape, calibration):
     _cake.cost(text, NAME, {}, json.dumps({"shape": shape, "calibration": calibration}))
 
 
+def blames_a_pass(result, text):
+    """Whether MLIR's verifier has refused an op that the input does not hold."""
+    ops = (re.match(r"'([\w.]+)' op", finding["message"]) for finding in result["findings"])
+    return any(op and op[1] not in text for op in ops)
+
+
 def take_ir(text):
-    if (printed := lower(text, "mlir")["text"]) is None:
+    if (printed := lower(text, emit="mlir")["text"]) is None:
         return "refused"
-    again = lower(printed, "mlir")
-    assert again["text"] is not None, (
-        f"printed IR does not parse: {again['findings'][0]['message']}"
-    )
-    derived = lower(text, "derived")
+    again = lower(printed, emit="mlir")
+    assert again["text"], f"printed IR does not parse: {again['findings'][0]['message']}"
     with contextlib.suppress(cake.UsageError):
         _cake.check(text, NAME, BUDGET)
+    derived = lower(text, emit="derived")
+    assert not blames_a_pass(derived, text), f"derivation: {derived['findings'][0]['message']}"
     if derived["text"] is None:
         return "verified"
     program = derived["plan"]["program"]
@@ -78,7 +85,11 @@ def take_ir(text):
         simulate(text, program)
     with contextlib.suppress(cake.UsageError):
         estimate(text, small_shape(program), card())
-    return "derived" if lower(text, "ptx")["text"] is None else "lowered"
+    with contextlib.suppress(cake.UsageError, cake.CompileError):
+        _cake.list_mutations(text, NAME)
+    lowered = lower(text, **BUILDS[len(text) % len(BUILDS)])
+    assert not blames_a_pass(lowered, text), f"lowering: {lowered['findings'][0]['message']}"
+    return "lowered" if lowered["text"] else "derived"
 
 
 def take_plan(text):
