@@ -53,6 +53,13 @@ contract = Contract(
         ragged("one key head", [130], H=64, G=1),
         ragged("no groups", [200, 3], H=3, G=3, D=64),
         ragged("sharp scores", [1100], inputs={"q": scaled(30)}),
+        ragged("round a page's end", [63, 64, 65, 128]),
+        ragged("a last split without keys", [1023, 257], H=4, G=1),
+        ragged("many short sequences", [n % 5 for n in range(19)], H=4, G=1),
+        ragged("an odd group", [70], H=14, G=2),
+        ragged("equal scores", [300], inputs={"q": 0}),
+        Case("one page, shared", {"W": 3}, {"pages": 7}),
+        Case("pages of 32", {"page": 32, "W": 5, "P": 10}, {"lengths": lambda: [129, 32]}),
         Case(
             "beyond 2^31 elements",
             {"P": 2**15 + 32, "H": 8, "G": 8},

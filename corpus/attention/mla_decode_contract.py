@@ -10,7 +10,7 @@ from attention_oracle import (
     shuffled_pages,
 )
 
-from cake.harness import Bandwidth, Contract, Input, Output, Rate, Scalar
+from cake.harness import Bandwidth, Case, Contract, Input, Output, Rate, Scalar
 
 KEY, VALUE, PAGE = 576, 512, 64
 
@@ -46,6 +46,13 @@ contract = Contract(
         ragged("split", [700]),
         ragged("odd heads", [130, 600], H=65),
         ragged("sharp scores", [1100], inputs={"q": scaled(30)}, H=16),
+        ragged("round a page's end", [63, 64, 65]),
+        ragged("whole pages", [128, 192], H=16),
+        ragged("a last split without keys", [1023, 257], H=16),
+        ragged("many short sequences", [n % 4 for n in range(11)], H=16),
+        ragged("empty between long", [130, 0, 129]),
+        ragged("equal scores", [200], inputs={"q": 0}, H=16),
+        Case("one page, shared", {"H": 16, "W": 3}, {"pages": 7}),
     ],
     baseline=baseline,
     flops=lambda B, H, W: 2 * B * H * W * PAGE * (KEY + VALUE),

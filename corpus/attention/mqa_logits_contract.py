@@ -34,6 +34,10 @@ def anywhere(random, T, N):
     return random.integers(0, N + 1, (T,))
 
 
+def every_third_empty(T, N):
+    return [N if t % 3 else 0 for t in range(T)]
+
+
 contract = Contract(
     arguments=[
         Input("q", "f8e4m3", "T", HEADS, D),
@@ -55,6 +59,14 @@ contract = Contract(
         Case("any ranges", {"T": 41, "N": 333}, {"starts": anywhere, "ends": anywhere}),
         Case("late ranges", {"T": 9, "N": 400}, {"starts": 300}),
         Case("all empty", {"T": 9, "N": 100}, {"starts": 70, "ends": 70}),
+        Case("one query", {"T": 1, "N": 515}),
+        Case("whole tiles", {"T": 16, "N": 256}, {"ends": 256}),
+        Case("one key past a tile", {"T": 5, "N": 257}, {"ends": 257}),
+        Case("only the last key", {"T": 9, "N": 300}, {"starts": 299, "ends": 300}),
+        Case("ranges that end before they start", {"T": 9, "N": 300}, {"starts": 290, "ends": 3}),
+        Case("a sliding window", {"T": 17, "N": 400}, {"starts": lambda ends: ends - 130}),
+        Case("some queries empty", {"T": 19, "N": 140}, {"ends": every_third_empty}),
+        Case("no product above zero", {"T": 3, "N": 70}, {"q": 1, "k": -1}),
     ],
     baseline=Rate(
         "cuBLAS's FP8 rate",

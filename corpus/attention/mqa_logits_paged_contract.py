@@ -11,7 +11,7 @@ from attention_oracle import (
     shuffled_pages,
 )
 
-from cake.harness import Bandwidth, Contract, Input, Output
+from cake.harness import Bandwidth, Case, Contract, Input, Output
 
 HEADS, D, PAGE = 64, 128, 64
 
@@ -51,6 +51,13 @@ contract = Contract(
         case("all empty", [0, 0]),
         case("whole pages", [64, 1024]),
         case("one past a run", [1025]),
+        case("round a page's end", [63, 64, 65, 127]),
+        case("one short of a run", [1023]),
+        case("several runs", [2100, 1]),
+        case("empty at both ends", [0, 130, 0]),
+        case("many short sequences", [n % 5 for n in range(19)]),
+        Case("one page, shared", {"W": 3, "N": 3 * PAGE}, {"pages": 7}),
+        Case("no product above zero", {"W": 2, "N": 2 * PAGE}, {"q": 1, "cache": -1}),
     ],
     baseline=Bandwidth(),
     target="sm_90a",

@@ -58,6 +58,7 @@ def distinct_blocks(random, B, H, Q, W):
 
 
 TIMED = {"B": 2, "H": 16, "S": 8192, "D": 128, "Q": 64}
+TWO = {"H": 1, "S": 200, "Q": 2, "W": 2}
 
 contract = Contract(
     arguments=[
@@ -79,6 +80,13 @@ contract = Contract(
         Case("all full", {"H": 1, "S": 770, "Q": 7, "W": 7}, {"counts": 7}),
         Case("narrow", {"S": 257, "Q": 3, "W": 2, "D": 64}),
         Case("sharp scores", inputs={"q": scaled(30)}),
+        Case("one whole block", {"H": 1, "S": 128, "Q": 1, "W": 1}),
+        Case("one short of a block", {"H": 1, "S": 127, "Q": 1, "W": 1}),
+        Case("only a last block of one key", {**TWO, "S": 129}, {"counts": 1, "blocks": 1}),
+        Case("only the first block", TWO, {"counts": 1, "blocks": 0}),
+        Case("an empty list first", TWO, {"counts": lambda: [[[0, 2]]]}),
+        Case("an empty list last", TWO, {"counts": lambda: [[[2, 0]]]}),
+        Case("equal scores", TWO, {"q": 0}),
     ],
     baseline=Baseline("FlexAttention", flex_attention, packages=["triton"]),
     flops=lambda B, H, Q, W, D: 2 * B * H * Q * W * BLOCK * BLOCK * D,

@@ -11,11 +11,11 @@ from cake.compiler import Source
 from cake.errors import CakeError, CompileError, DeviceError, UsageError
 from cake.harness import run
 from cake.harness.contract import format_entries, load_contract
-from cake.harness.kernel import Kernel, corpus_kernels
+from cake.harness.kernel import Kernel, corpus_kernels, load_kernel
 from cake.harness.prepare import Build, build_all, find_contract, fresh_seed, make_instance
 from cake.harness.problem import Instance
 from cake.harness.run import Outcome
-from cake.harness.worker import KernelFailure, Worker, progress
+from cake.harness.worker import KernelFailure, Worker, call_each, progress
 from cake.runtime import Device
 
 
@@ -62,15 +62,23 @@ def choose_gpu(args: argparse.Namespace, kernel: Kernel, worker: Worker) -> Devi
         return None
 
 
-def plan_trials(args: argparse.Namespace, kernel: Kernel, path: Path, gpu: bool) -> list[Trial]:
-    contract = load_contract(path)
+def plan_trials(args: argparse.Namespace, kernel: Kernel, gpu: bool) -> list[Trial]:
+    contract = load_contract(path := find_contract(kernel, args.contract))
+    translated: dict[str, Source] = {}
+
+    def source_of(instance: Instance, settings: dict[str, Any]) -> Source:
+        fixed = {k: size for k, size in instance.shape.items() if k in kernel.parameters}
+        if (key := repr((fixed, settings))) not in translated:
+            translated[key] = kernel.named_ir(fixed, settings)
+        return translated[key]
+
     seed = fresh_seed() if args.seed is None else args.seed
     shape = args.shape
     sized = shape or contract.small.keys() & args.settings.keys()
     if gpu and contract.shapes and run.has_torch() and not (sized or args.compare):
         shape = contract.shapes[0]
     instance = make_instance(path, shape, args.settings, seed)
-    trials = [Trial("random", instance, kernel.named_ir(instance.shape, args.settings))]
+    trials = [Trial("random", instance, source_of(instance, args.settings))]
     for position, case in enumerate(contract.cases if args.cases else ()):
         if case.large and (not gpu or args.compare or not run.has_torch()):
             progress(f"leaving out the case `{case.name}`: it runs only on a GPU, with PyTorch")
@@ -82,10 +90,36 @@ def plan_trials(args: argparse.Namespace, kernel: Kernel, path: Path, gpu: bool)
         settings |= case.settings
         instance = make_instance(path, case.shape, settings, seed, position)
         try:
-            trials.append(Trial(case.name, instance, kernel.named_ir(instance.shape, settings)))
+            trials.append(Trial(case.name, instance, source_of(instance, settings)))
         except CompileError as error:
             trials.append(Trial(case.name, instance, error))
     return trials
+
+
+def plan_file(args: argparse.Namespace, path: Path, gpu: bool) -> list[Trial]:
+    return plan_trials(args, load_kernel(path, target=args.target), gpu)
+
+
+def plan_all(
+    args: argparse.Namespace, kernels: list[Kernel], gpus: list[Device | None]
+) -> list[list[Trial]]:
+    """The trials of each kernel. The corpus is translated in parallel processes."""
+    if not args.all:
+        return [plan_trials(args, kernels[0], gpus[0] is not None)]
+    jobs = [(args, kernel.path, gpu is not None) for kernel, gpu in zip(kernels, gpus, strict=True)]
+    plans = []
+    for plan in call_each(plan_file, jobs):
+        if isinstance(plan, CakeError):
+            raise plan
+        plans.append(plan)
+    return plans
+
+
+def build_trials(
+    args: argparse.Namespace, trials: list[Trial], gpu: Device
+) -> dict[Source, Build | CakeError]:
+    sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
+    return build_all(sources, args.watchdog, gpu.target if args.forward_compatible else None)
 
 
 def run_trial(
@@ -138,19 +172,16 @@ def to_json(trial: Trial, outcome: Outcome) -> dict[str, Any]:
 
 
 def run_kernel(
-    args: argparse.Namespace, kernel: Kernel, worker: Worker
+    args: argparse.Namespace,
+    kernel: Kernel,
+    gpu: Device | None,
+    trials: list[Trial],
+    builds: dict[Source, Build | CakeError],
+    worker: Worker,
 ) -> tuple[Status, dict[str, Any]]:
     """Runs the trials of one kernel, and returns their report."""
-    contract_path = find_contract(kernel, args.contract)
     outcomes: list[Outcome] = []
     shown: set[str] = set()
-    gpu = choose_gpu(args, kernel, worker)
-    trials = plan_trials(args, kernel, contract_path, gpu is not None)
-    builds: dict[Source, Build | CakeError] = {}
-    if gpu:
-        progress(f"compiling {kernel.name}")
-        sources = [trial.source for trial in trials if isinstance(trial.source, Source)]
-        builds = build_all(sources, args.watchdog, gpu.target if args.forward_compatible else None)
     where = f"on the GPU ({gpu.name})" if gpu else "in the simulator"
     seed = trials[0].instance.seed
     progress(f"running {kernel.name} {where}, with seed {seed}")
@@ -196,8 +227,16 @@ def choose_kernels(args: argparse.Namespace) -> list[Kernel]:
 
 def main(args: argparse.Namespace) -> Status:
     kernels = choose_kernels(args)
+    for kernel in kernels:
+        find_contract(kernel, args.contract)
     with Worker(args.timeout) as worker:
-        results = [run_kernel(args, kernel, worker) for kernel in kernels]
+        gpus = [choose_gpu(args, kernel, worker) for kernel in kernels]
+        plans = list(zip(kernels, gpus, plan_all(args, kernels, gpus), strict=True))
+        builds = {}
+        if device := next(filter(None, gpus), None):
+            progress(f"compiling {'the corpus' if args.all else kernels[0].name}")
+            builds = build_trials(args, [t for _, gpu, ts in plans if gpu for t in ts], device)
+        results = [run_kernel(args, *plan, builds, worker) for plan in plans]
     statuses, reports = zip(*results, strict=True)
     if args.json:
         print_json(reports if args.all else reports[0])

@@ -1,12 +1,8 @@
 """Pairs kernels with contracts, and compiles many builds at once."""
 
-import contextlib
-import os
 import secrets
 import warnings
-from collections import deque
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +15,7 @@ from cake.harness.contract import Shape, load_contract
 from cake.harness.kernel import Kernel, read_portfolio
 from cake.harness.loading import load_module
 from cake.harness.problem import Instance
-from cake.harness.worker import Worker, step
+from cake.harness.worker import call_each, step
 
 
 @dataclass(frozen=True)
@@ -87,23 +83,8 @@ def build_all(
     """Compiles in parallel processes. Returns each source's build, or why it has none."""
     distinct = dict.fromkeys(sources)
     jobs = [(source, bounded) for source in distinct for bounded in {False, watchdog}]
-    pending = deque(jobs)
-    results: dict[tuple[Source, bool], Compiled | CakeError] = {}
-
-    def drain(_: int) -> None:
-        with Worker() as worker, contextlib.suppress(IndexError):
-            while job := pending.popleft():
-                try:
-                    results[job] = worker.call(_compile, *job, forward_to)
-                except CakeError as error:
-                    results[job] = error
-
-    count = max(1, min(len(jobs), len(os.sched_getaffinity(0))))
-    with ThreadPoolExecutor(count) as threads:
-        try:
-            list(threads.map(drain, range(count)))
-        finally:
-            pending.clear()
+    compiled = call_each(_compile, [(*job, forward_to) for job in jobs])
+    results = dict(zip(jobs, compiled, strict=True))
 
     def gather(source: Source) -> Build | CakeError:
         release, bounded = results[source, False], results.get((source, True))

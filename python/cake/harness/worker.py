@@ -11,7 +11,9 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
@@ -127,6 +129,29 @@ class Worker:
         if runs_kernel:
             raise KernelFailure(str(value))
         raise value if kind == "error" else ChildLost(value)
+
+
+def call_each(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T | CakeError]:
+    """Calls `function` with each job's arguments, in a worker for each core."""
+    pending = deque(enumerate(jobs))
+    results: dict[int, T | CakeError] = {}
+
+    def drain(_: int) -> None:
+        with Worker() as worker, contextlib.suppress(IndexError):
+            while True:
+                position, job = pending.popleft()
+                try:
+                    results[position] = worker.call(function, *job)
+                except CakeError as error:
+                    results[position] = error
+
+    count = max(1, min(len(jobs), len(os.sched_getaffinity(0))))
+    with ThreadPoolExecutor(count) as threads:
+        try:
+            list(threads.map(drain, range(count)))
+        finally:
+            pending.clear()
+    return [results[position] for position in range(len(jobs))]
 
 
 def serve() -> None:

@@ -65,6 +65,19 @@ def test_comparison_finds_a_fault_that_only_the_simulator_shows(cake_mock):
     assert fault.startswith("in the simulator")
 
 
+@pytest.mark.parametrize("repeatable", [True, False])
+def test_comparison_leaves_out_what_timing_chooses(cake_mock, repeatable):
+    cake_mock.edit("axpy.py", "+ load(y, i)", "- load(y, i)")
+    with (cake_mock.folder / "axpy_contract.py").open("a") as contract:
+        contract.write(
+            "from dataclasses import replace\n"
+            "x, y, a = contract.arguments\n"
+            f"contract = replace(contract, arguments=[x, replace(y, repeatable={repeatable}), a],\n"
+            "    oracle=lambda: lambda y: y == y)\n"
+        )
+    assert cake_mock.json("run", "axpy.py", "--compare", status=int(repeatable))["on"] == "gpu"
+
+
 def test_guard_bands_travel_to_the_gpu(cake_mock):
     result = cake_mock.json("run", "axpy.py", "--shape", "N=128", status=1, MOCK_GPU="overruns")
     assert result["faults"] == ["4 bytes after `y` were overwritten"]
@@ -81,11 +94,14 @@ def test_failure_on_the_gpu_costs_one_case(cake_mock, behaviour, message):
     assert message in result["faults"][0]
 
 
-def test_all_runs_each_workload_of_the_corpus(cake):
+def test_all_runs_each_workload_of_the_corpus(cake_mock):
+    cake = cake_mock
     family = cake.folder / "corpus/vectors"
     family.mkdir(parents=True)
     for name in ("axpy.py", "axpy_contract.py"):
         (family / name).write_text((cake.folder / name).read_text())
-    [report] = cake.json("run", "--all", CAKE_CORPUS=str(family.parent))
-    assert (report["kernel"], report["correct"]) == ("axpy", True)
+        (family / name.replace("axpy", "twin")).write_text((cake.folder / name).read_text())
+    for on in ("sim", "gpu"):
+        reports = cake.json("run", "--all", "--on", on, CAKE_CORPUS=str(family.parent))
+        assert [(r["kernel"], r["correct"], r["on"]) for r in reports] == [("axpy", True, on)] * 2
     assert "either a KERNEL or --all" in cake("run", "axpy", "--all", status=2).stderr

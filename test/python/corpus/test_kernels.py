@@ -8,7 +8,7 @@ import cake
 from cake.cli.main import main
 from cake.harness import corpus
 from cake.harness.contract import format_entries, load_contract
-from cake.harness.kernel import find_kernel, load_kernel
+from cake.harness.kernel import corpus_kernels, find_kernel, load_kernel
 
 CONTRACTS = {workload.name: workload.contract_path for workload in corpus.workloads()}
 VARIANTS = [
@@ -25,6 +25,7 @@ MUTATED_SHAPES = {
     ("kmeans_assign", "sm_80"): "B=1,N=70,K=130,D=64",
     ("attention_fwd", "sm_80"): "Tq=70,Tk=130,B1=2,H=1,G=1,D=64",
 }
+MUTANTS = 16
 each_variant = pytest.mark.parametrize(("name", "target"), VARIANTS)
 
 
@@ -81,6 +82,18 @@ def test_agrees_with_the_simulator_on_the_gpu(command, target):
 @each_variant
 def test_no_mutant_gets_past_the_checker(command, name, target):
     shape = MUTATED_SHAPES.get((name, target))
-    counts = command("mutate", "--sample", "16", *(["--shape", shape] if shape else []))["counts"]
+    words = ["--shape", shape] if shape else []
+    counts = command("mutate", "--sample", str(MUTANTS), *words)["counts"]
     assert counts["reported"] > 0
-    assert counts["reported"] + counts["correct"] + counts["wrong"] == 16
+    assert counts["reported"] + counts["correct"] + counts["wrong"] == MUTANTS
+
+
+def test_there_are_400_cases_for_the_gpu_and_400_without_one():
+    """The first are those of `cake run --all --cases --on gpu`, the others those of this file."""
+    on_gpu = 0
+    for kernel in corpus_kernels():
+        cases = load_contract(CONTRACTS[kernel.path.stem]).cases
+        assert len({case.name for case in cases}) == len(cases), kernel.name
+        on_gpu += 1 + sum(case.settings.keys() <= kernel.parameters.keys() for case in cases)
+    assert on_gpu >= 400
+    assert len(list(builds())) + MUTANTS * len(VARIANTS) >= 400
