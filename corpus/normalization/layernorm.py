@@ -39,7 +39,7 @@ def layernorm(
     depth: int = 4,
 ):
     warps = warps_for(N, depth)
-    scratch, pieces = smem(f32, 2, warps), pieces_of(N, warps)
+    scratch, pieces = smem(f32, 2, warps), pieces_of(N, warps, shifted=True)
     held = [piece.of_row(x) for piece in pieces]
     total = sum(sum(values.to(f32)) for values in held)
     mean = team_reduce(add, total, scratch[0], reuse=False) / N

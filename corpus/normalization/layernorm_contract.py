@@ -24,5 +24,8 @@ contract = row_contract(
         Case("large eps", {"M": 3}, {"eps": 4.0}),
         Case("large mean", {"M": 3}, {"x": lambda random, shape: 200 + random.normal(shape)}),
         Case("constant rows", {"M": 3, "N": 1000}, {"x": 3}),
+        Case("only the bias", {"M": 3, "N": 5001}, {"weight": 0}),
+        Case("rows at every alignment", {"M": 65, "N": 201}),
+        Case("wide", {"M": 2, "N": 32768}),
     ],
 )

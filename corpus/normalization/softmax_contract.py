@@ -19,6 +19,11 @@ def causal(random, M, N, xp):
     return xp.where(columns <= 1000 * rows[:, None], x, -inf)
 
 
+def only_the_end(random, M, N, xp):
+    x = random.normal((M, N))
+    return xp.where(xp.arange(N, device=x.device) >= N - 3, x, -inf)
+
+
 contract = row_contract(
     arguments=[
         Input("x", "bf16", "M", "N"),
@@ -33,5 +38,10 @@ contract = row_contract(
             {"M": 3, "N": 1001},
             {"x": lambda random, shape: random.normal(shape) - 200},
         ),
+        Case("all tied", {"M": 3, "N": 1000}, {"x": 7}),
+        Case("the lowest number", {"M": 3, "N": 1000}, {"x": -3.38e38}),
+        Case("masked but for the end", {"M": 9, "N": 5001}, {"x": only_the_end}),
+        Case("rows at every alignment", {"M": 65, "N": 201}),
+        Case("wide", {"M": 2, "N": 32768}),
     ],
 )

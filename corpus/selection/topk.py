@@ -6,6 +6,8 @@ reached the bound, as with many ties, the select reads the whole row instead. Ev
 in either case, so the data steers only loads and atomics.
 """
 
+from radix_select import RadixSelect, key_of, value_of
+
 import cake
 from cake.lang import (
     In,
@@ -21,153 +23,149 @@ from cake.lang import (
     load,
     maximum,
     minimum,
-    require,
+    popcount,
     size,
     smem,
     sqrt,
     store,
     sync_cta,
-    team_scan,
     thread_id,
+    trailing_zeros,
+    unroll,
     vector,
     where,
 )
 
 WARPS, THREADS = 16, 512
-MOST, CANDIDATES = 4096, 8192
-# Each thread has 4 bins. The digits are bits 31-21, 20-10 and 9-0 of a key.
-BINS, SHIFTS = 4 * THREADS, (21, 10, 0)
-SAMPLED = 8
+# The elements of a sector, and of a thread's batch.
+SECTOR, BATCH = 8, 16
+# Room for candidates beyond the K.
+SPARE = 4096
 
 
-def flip(bits):
-    """Between a float's bits and an integer of the same order. It is its own inverse."""
-    return bits ^ (bits >> 31 & 0x7FFFFFFF)
+def put(entries, place, key, column):
+    """What does not fit lands on the last entry."""
+    entry = vector([key, column]).bitcast(i64)[0]
+    atomic_exchange(entries, entry, at=minimum(place, entries.shape[0] - 1, unsigned=True))
 
 
-def key_of(x):
-    """A NaN is the largest."""
-    return where(x == x, flip(x.bitcast(i32)), 0x7FFFFFFF)
+def get(entries, place):
+    return vector([entries[minimum(place, entries.shape[0] - 1, unsigned=True)]]).bitcast(i32)
 
 
-def entry_of(x, column):
-    return vector([x.bitcast(i32), column]).bitcast(i64)[0]
+def pick(values, index):
+    """`values[index]`, by a tree of selects, so that the values stay in registers."""
+    if len(values) == 1:
+        return values[0]
+    pairs = zip(values[::2], values[1::2], strict=True)
+    return pick([where(index & 1 == 1, odd, even) for even, odd in pairs], index >> 1)
 
 
-def fields_of(entry):
-    bits, column = vector([entry]).bitcast(i32)
-    return bits.bitcast(f32), column
+class Row:
+    """The CTA's row, as one thread reads it: `width` elements at a time, and zeros past the end."""
+
+    def __init__(self, x, width):
+        self.x, self.width, self.length = x, width, x.shape[1]
+
+    def _read(self, firsts, cache=None):
+        x, width = self.x, self.width
+        at = [((cta_id(), first), first < self.length) for first in firsts]
+        return [v for i, mask in at for v in load(x, at=i, width=width, mask=mask, cache=cache)]
+
+    def sector(self, first):
+        return self._read([first + i for i in range(0, SECTOR, self.width)])
+
+    def keys(self, sector, first):
+        for i, value in enumerate(sector):
+            if first + i < self.length:
+                yield key_of(value), first + i
+
+    def sectors(self, start, apart):
+        """The keys and columns of sectors that lie `apart`, from the CTA's `start`-th on."""
+        for first in range((start + thread_id()) * apart, self.length, apart * THREADS):
+            yield from self.keys(self.sector(first), first)
+
+    def column(self, first, i):
+        """Of element `i` of a batch."""
+        return first + i // self.width * self.width * THREADS + i % self.width
+
+    def batch(self, first):
+        firsts = [self.column(first, i) for i in range(0, BATCH, self.width)]
+        return self._read(firsts, "no_allocate")
+
+    def reaching(self, batch, first, bound):
+        """A bit for each element of a batch that is not below `bound`."""
+        found = i32(0)
+        for start in unroll(0, BATCH, self.width):
+            piece = range(start, start + self.width)
+            bits = sum(where(batch[i] < bound, 0, i32(1 << i)) for i in piece)
+            found |= where(self.column(first, start) < self.length, bits, 0)
+        return found
 
 
-class Select:
-    """A radix select by the whole CTA."""
-
-    def __init__(self):
-        self.counts, self.scratch, self.found = smem(i32, BINS), smem(i32, WARPS), smem(i32, 2)
-
-    def __call__(self, rank, elements, shifts):
-        """The `rank`-th largest key, down to the last of `shifts`, and its rank among equals."""
-        prefix, first = i32(0), 4 * thread_id()
-        for shift, above in zip(shifts, (None, *shifts), strict=False):
-            store(self.counts, vector([i32(0)] * 4), at=first)
-            sync_cta()
-            store(self.found, 0, at=thread_id(), mask=thread_id() < 2)
-            # Bins count down from the largest digit, which in the first pass has a sign.
-            top = BINS // 2 - 1 if above is None else 2 ** (above - shift) - 1
-            for x, _ in elements():
-                key = key_of(x) - prefix
-                if above is None or key >> above == 0:
-                    atomic_add(self.counts, 1, at=(top - (key >> shift)) % BINS)
-            sync_cta()
-            counts = load(self.counts, at=first, width=4)
-            before = team_scan(sum(counts), self.scratch)
-            for i, count in enumerate(counts):
-                if (before < rank) & (rank <= before + count):
-                    atomic_exchange(self.found, top - first - i, at=0)
-                    atomic_exchange(self.found, rank - before, at=1)
-                before += count
-            sync_cta()
-            prefix, rank = prefix + (self.found[0] << shift), self.found[1]
-        return prefix, rank
-
-
-@cake.kernel(
-    target="sm_90a", warps=WARPS, occupancy=2, grid=lambda M: M, space={"ahead": (4, 8, 12)}
-)
+@cake.kernel(target="sm_90a", warps=WARPS, occupancy=2, grid=lambda M: M)
 def topk(
     x: In[f32, "M", "N"],
     values: Out[f32, "M", "K", align(4)],
     columns: Out[i32, "M", "K", align(4)],
     *,
+    K: int = 2048,
     width: int = 4,
-    ahead: int = 12,
 ):
-    """Rows are read `width` elements at a time, which must divide N, and `ahead` in a batch."""
-    N, K = size("N", max=2**28, multiple_of=width), size("K", max=MOST)
-    require(K <= N, "needs at least K columns")
-    row, thread = cta_id(), thread_id()
-    candidates, chosen, totals = smem(i64, CANDIDATES), smem(i64, MOST), smem(i32, 3)
-    select = Select()
+    """Rows are read `width` elements at a time, which must divide N."""
+    assert 1 <= K <= 4096, "K is from 1 to 4096"
+    assert width in (1, 2, 4), "`width` is 1, 2 or 4"
+    N = size("N", min=K, max=2**28, multiple_of=width)
+    row, thread = Row(x, width), thread_id()
+    candidates, chosen, totals = smem(i64, K + SPARE), smem(i64, K), smem(i32, 3)
+
+    # The sample is a sector for each thread, or one in 32 of a longer row. The first batch
+    # follows it at once, and keeps memory busy while the bound is found.
+    sparsity = minimum(maximum(N // (SECTOR * THREADS), 1), 32)
+    apart = SECTOR * sparsity
+    sample, batch = row.sector(thread * apart), row.batch(width * thread)
+    select = RadixSelect(WARPS)
     store(totals, 0, at=thread, mask=thread < 3)
-    # Only for the checker, which cannot know which places the atomics will fill.
-    for buffer in (candidates, chosen):
-        for n in range(2 * thread, buffer.shape[0], 2 * THREADS):
-            store(buffer, vector([i64(0)] * 2), at=n)
-
-    def fetch(firsts):
-        """Each element at these places, with its column. Past the end, that is N or more."""
-        held = [load(x, at=(row, first), width=width, mask=first < N) for first in firsts]
-        return [
-            (piece[i], first + i)
-            for first, piece in zip(firsts, held, strict=True)
-            for i in range(width)
-        ]
-
-    def batches():
-        for first in range(width * thread, N, ahead * THREADS):
-            yield fetch([first + i * THREADS for i in range(0, ahead, width)])
-
-    # Each thread samples one sector. The rank is four standard deviations beyond the K-th's.
-    apart = maximum(N // (SAMPLED * THREADS), 1) * SAMPLED
-    sample = fetch([thread * apart + i for i in range(0, SAMPLED, width)])
-    expected = cdiv(K * SAMPLED, apart)
-    rank = expected + 4 * sqrt(expected.to(f32), approximate=True).to(i32) + 8
+    sync_cta()
 
     def sampled():
-        for value, column in sample:
-            if column < N:
-                yield value, column
+        yield from row.keys(sample, thread * apart)
+        yield from row.sectors(THREADS, apart)
 
-    bound = flip(
-        select(minimum(rank, minimum(N, SAMPLED * THREADS)), sampled, SHIFTS[:2])[0]
-    ).bitcast(f32)
-    for batch in batches():
-        kept = [~(value < bound) & (column < N) for value, column in batch]
-        if (count := sum(where(keep, 1, 0) for keep in kept)) > 0:
-            place = atomic_add(totals, count, at=0)
-            for keep, element in zip(kept, batch, strict=True):
-                if keep:
-                    atomic_exchange(candidates, entry_of(*element), at=place % CANDIDATES)
-                place += where(keep, 1, 0)
+    # Four standard deviations beyond the rank that the K-th is expected to have in the sample.
+    expected = cdiv(K, sparsity)
+    rank = expected + 4 * sqrt(expected.to(f32), approximate=True).to(i32) + 8
+    bound = value_of(select(minimum(rank, N // sparsity), sampled, digits=2)[0])
+
+    for first in range(width * thread, N, BATCH * THREADS):
+        following = row.batch(first + BATCH * THREADS)
+        if (kept := row.reaching(batch, first, bound)) != 0:
+            place = atomic_add(totals, popcount(kept), at=0)
+            while kept != 0:
+                i = trailing_zeros(kept) % BATCH
+                put(candidates, place, key_of(pick(batch, i)), row.column(first, i))
+                place, kept = place + 1, kept & (kept - 1)
+        batch = following
     sync_cta()
     count = totals[0]
 
     def elements():
-        enough = (count >= K) & (count <= CANDIDATES)
+        enough = (count >= K) & (count <= K + SPARE)
         for n in range(thread, where(enough, count, 0), THREADS):
-            yield fields_of(candidates[n % CANDIDATES])
+            yield get(candidates, n)
         if not enough:
-            for column in range(thread, N, THREADS):
-                yield x[row, column], column
+            yield from row.sectors(0, SECTOR)
 
-    last, ties = select(K, elements, SHIFTS)
-    for value, column in elements():
-        if (key := key_of(value)) >= last:
-            # The ties take the first places, as long as those last.
-            place = atomic_add(totals, 1, at=where(key == last, 1, 2))
-            if (key > last) | (place < ties):
-                at = where(key == last, place, ties + place) % MOST
-                atomic_exchange(chosen, entry_of(value, column), at=at)
+    # The ties take the first places, as long as those last.
+    last, ties = select(K, elements)
+    for key, column in elements():
+        if key > last:
+            put(chosen, ties + atomic_add(totals, 1, at=1), key, column)
+        if key == last:
+            place = atomic_add(totals, 1, at=2)
+            if place < ties:
+                put(chosen, place, key, column)
     sync_cta()
     for n in range(thread, K, THREADS):
-        values[row, n], columns[row, n] = fields_of(chosen[n])
+        key, column = get(chosen, n)
+        values[cta_id(), n], columns[cta_id(), n] = value_of(key), column

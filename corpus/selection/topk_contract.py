@@ -51,11 +51,16 @@ def mostly_masked(random, shape, xp):
     return xp.where(random.uniform(shape) < 0.01, random.normal(shape), -inf)
 
 
+def some_infinite(random, shape, xp):
+    x = random.normal(shape)
+    return xp.where(abs(x) > 2.5, x * inf, x)
+
+
 contract = Contract(
     arguments=[
         Input("x", "f32", "M", "N"),
-        Output("values", "f32", "M", "K"),
-        Output("columns", "i32", "M", "K"),
+        Output("values", "f32", "M", "K", repeatable=False),
+        Output("columns", "i32", "M", "K", repeatable=False),
     ],
     oracle=oracle,
     small={"M": 1, "N": 9000, "K": 100},
@@ -71,6 +76,18 @@ contract = Contract(
         Case("a misleading sample", {"K": 4000}, {"x": misleading}),
         Case("mostly masked", {"K": 500}, {"x": mostly_masked}),
         Case("close together", inputs={"x": lambda random, shape: 1 + 1e-5 * random.normal(shape)}),
+        Case(
+            "falling", {"N": 20000}, {"x": lambda random, shape, xp: -positions(random, shape, xp)}
+        ),
+        Case("a tail", {"M": 2, "N": 16388}),
+        Case("infinities", inputs={"x": some_infinite}),
+        Case("zeros of both signs", inputs={"x": lambda random, shape: 0 * random.normal(shape)}),
+        Case("subnormal", inputs={"x": lambda random, shape: 1e-42 * random.normal(shape)}),
+        Case(
+            "ties at the last place",
+            inputs={"x": lambda random, shape: (8 * random.normal(shape)).round()},
+        ),
+        Case("a long row", {"N": 140000}),
         Case(
             "long ties",
             {"M": 300, "N": 2**17, "K": 2048},

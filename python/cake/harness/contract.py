@@ -74,6 +74,8 @@ class Tensor:
     value: Function | None = None
     # The default is exact for integers, and follows the element type for floats.
     tolerance: Tolerance | None = None
+    # False if timing chooses among several right answers, so that two runs need not agree.
+    repeatable: bool = True
 
     def shape(self, sizes: Shape) -> tuple[int, ...]:
         return tuple(sizes[d] if isinstance(d, str) else d for d in self.dimensions)
@@ -84,9 +86,13 @@ def Input(name: str, dtype: str, *dimensions: str | int, value: Function | None 
 
 
 def Output(
-    name: str, dtype: str, *dimensions: str | int, tolerance: Tolerance | None = None
+    name: str,
+    dtype: str,
+    *dimensions: str | int,
+    tolerance: Tolerance | None = None,
+    repeatable: bool = True,
 ) -> Tensor:
-    return Tensor(name, dtype, dimensions, is_input=False, is_output=True, tolerance=tolerance)
+    return Tensor(name, dtype, dimensions, False, True, None, tolerance, repeatable)
 
 
 def InOutput(

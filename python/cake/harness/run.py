@@ -156,6 +156,8 @@ def run_on_both(source: Source, build: Build, instance: Instance) -> Outcome:
         return outcome
     outcome.differing = 0
     for buffer in problem.outputs:
+        if not buffer.tensor.repeatable:
+            continue
         name, tolerance = buffer.tensor.name, buffer.tensor.tolerance
         if tolerance is None:
             tolerance = default_tolerance(buffer.dtype)

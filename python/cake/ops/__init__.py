@@ -42,8 +42,9 @@ from cake.ops.matmul import (
     sparsify,
     tiny_gemm,
 )
-from cake.ops.normalization import rmsnorm
+from cake.ops.normalization import layernorm, rmsnorm, softmax
 from cake.ops.pooled import gdn_decode, kda_decode
+from cake.ops.selection import topk
 
 __all__ = [
     "attention",
@@ -70,6 +71,7 @@ __all__ = [
     "knn",
     "knn_build",
     "knn_search",
+    "layernorm",
     "mla_decode",
     "moe_fused",
     "mqa_logits",
@@ -77,8 +79,10 @@ __all__ = [
     "quantize_fp8",
     "rmsnorm",
     "simulated",
+    "softmax",
     "sparse_attention",
     "sparse_gemm",
     "sparsify",
     "tiny_gemm",
+    "topk",
 ]

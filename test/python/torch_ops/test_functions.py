@@ -29,6 +29,9 @@ WORKLOADS = {
     "grouped_gemm": ("grouped_gemm", {"T": 21, "G": 3, "N": 16, "K": 64}, {}),
     "sparse_gemm": ("sparse_gemm", {"M": 3, "N": 8, "K": 32, "Kh": 16, "Mt": 1, "Kt": 1}, {}),
     "rmsnorm": ("rmsnorm", {"M": 2, "N": 72}, {}),
+    "layernorm": ("layernorm", {"M": 2, "N": 73}, {}),
+    "softmax": ("softmax", {"M": 2, "N": 73}, {}),
+    "topk": ("topk", {"M": 2, "N": 72, "K": 1}, {"k": 1}),
     "quantize_fp8": ("quantize_fp8", {"M": 2, "N": 136, "Nt": 2}, {}),
     "gemm_fp8": ("gemm_fp8", {"M": 3, "N": 8, "K": 32, "Nt": 1, "Kt": 1}, {}),
     "moe_fused": ("moe_fused", {"T": 2, "E": 2, "top": 1}, {}),
@@ -233,10 +236,21 @@ def test_a_large_search_goes_in_blocks(device, own, monkeypatch):
     assert torch.equal(distances, every.gather(1, found.long()))
 
 
+def test_topk_takes_odd_rows_and_counts_a_nan_as_the_largest(device):
+    x = normal(device, 2, 1, 101, dtype=torch.float32)
+    x[0, 0, 7], x[1, 0, 100] = torch.nan, -torch.tensor(torch.nan)
+    values, columns = ops.topk(x, 5)
+    assert torch.equal(columns.sort().values.long(), x.topk(5).indices.sort().values)
+    torch.testing.assert_close(values, x.gather(-1, columns.long()), rtol=0, atol=0, equal_nan=True)
+
+
 def test_empty_batches_give_empty_results(device):
     x = normal(device, 0, 72)
     assert ops.gemm(x, normal(device, 16, 72)).shape == (0, 16)
     assert ops.rmsnorm(x, normal(device, 72)).shape == (0, 72)
+    assert ops.softmax(x).shape == (0, 72) and ops.softmax(x.T).shape == (72, 0)
+    assert ops.topk(x.float(), 1)[1].shape == (0, 1)
+    assert ops.topk(normal(device, 3, 72).float(), 0)[0].shape == (3, 0)
     assert ops.knn_search(x, normal(device, 5, 72), 2)[0].shape == (0, 2)
 
 
@@ -258,6 +272,9 @@ def zeros(*shape, dtype=torch.bfloat16):
         (lambda: ops.kmeans(zeros(4, 8).float(), 2), "bf16 or f16"),
         (lambda: ops.kmeans(zeros(4, 520), 2), "but got .*D=520"),
         (lambda: ops.knn(zeros(99, 8), 65), "but got .*K=65"),
+        (lambda: ops.topk(zeros(2, 8).float(), 9), "from 0 to 8, but is 9"),
+        (lambda: ops.topk(zeros(2, 72), 1), "`x` needs to be f32"),
+        (lambda: ops.layernorm(zeros(2, 73), zeros(73), zeros(8)), "`bias`"),
     ],
 )
 def test_bad_arguments_are_refused(call, message):
