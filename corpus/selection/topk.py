@@ -126,6 +126,10 @@ def topk(
     sample, batch = row.sector(thread * apart), row.batch(width * thread)
     select = RadixSelect(WARPS)
     store(totals, 0, at=thread, mask=thread < 3)
+    # The checker cannot know which places the data will fill.
+    for entries in (candidates, chosen):
+        for n in range(thread, entries.shape[0], THREADS):
+            entries[n] = 0
     sync_cta()
 
     def sampled():
@@ -141,17 +145,17 @@ def topk(
         following = row.batch(first + BATCH * THREADS)
         if (kept := row.reaching(batch, first, bound)) != 0:
             place = atomic_add(totals, popcount(kept), at=0)
-            while kept != 0:
+            for n in range(minimum(popcount(kept), BATCH)):
                 i = trailing_zeros(kept) % BATCH
-                put(candidates, place, key_of(pick(batch, i)), row.column(first, i))
-                place, kept = place + 1, kept & (kept - 1)
+                put(candidates, place + n, key_of(pick(batch, i)), row.column(first, i))
+                kept &= kept - 1
         batch = following
     sync_cta()
     count = totals[0]
 
     def elements():
         enough = (count >= K) & (count <= K + SPARE)
-        for n in range(thread, where(enough, count, 0), THREADS):
+        for n in range(thread, where(enough, minimum(count, K + SPARE), 0), THREADS):
             yield get(candidates, n)
         if not enough:
             yield from row.sectors(0, SECTOR)

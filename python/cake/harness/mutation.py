@@ -1,13 +1,9 @@
 """Tries the checker on mutants: kernels that differ from a correct one by one edit."""
 
-import contextlib
 import enum
 import itertools
 import json
-import os
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +14,7 @@ from cake.errors import CakeError, UsageError
 from cake.findings import Finding, Location, Report
 from cake.harness.arrays import NumpyArrays
 from cake.harness.problem import Instance, Problem
-from cake.harness.worker import Worker, step
+from cake.harness.worker import call_each, step
 
 # So few that the CTAs of a persistent grid take several tiles each.
 _MULTIPROCESSORS = 2
@@ -143,8 +139,12 @@ def simulate_adversely(source: Source, roles: Sequence[str], instance: Instance)
         if report.verdict != "pass":
             fate = Fate.MISSED if report.errors else Fate.UNDECIDED
             return _first(fate, report, f"in simulation with {timing}: ")
-        result = b"".join(buffer.memory.tobytes() for buffer in problem.outputs)
-        if result not in results:
+        result = b"".join(b.memory.tobytes() for b in problem.outputs if b.tensor.repeatable)
+        if not all(buffer.tensor.repeatable for buffer in problem.outputs):
+            # Timing may choose the bits of such an output, but not whether it is right.
+            found = problem.faults()
+            results[result + bytes([bool(found)])] = found
+        elif result not in results:
             results[result] = problem.faults()
     faults = [fault for found in results.values() for fault in found]
     if not faults:
@@ -184,22 +184,8 @@ def judge_mutant(mutant: Mutant, instance: Instance) -> Judgement:
 
 def judge_all(mutants: Sequence[Mutant], instance: Instance) -> list[Judgement]:
     """Judges in parallel processes, so that a crash costs one mutant."""
-    pending = deque(enumerate(mutants))
-    judgements: dict[int, Judgement] = {}
-
-    def drain(_: int) -> None:
-        with Worker() as worker, contextlib.suppress(IndexError):
-            while True:
-                position, mutant = pending.popleft()
-                try:
-                    judgements[position] = worker.call(judge_mutant, mutant, instance)
-                except CakeError as error:
-                    judgements[position] = Judgement(Fate.CRASHED, detail=str(error))
-
-    count = max(1, min(len(mutants), len(os.sched_getaffinity(0))))
-    with ThreadPoolExecutor(count) as threads:
-        try:
-            list(threads.map(drain, range(count)))
-        finally:
-            pending.clear()
-    return [judgements[position] for position in range(len(mutants))]
+    results = call_each(judge_mutant, [(mutant, instance) for mutant in mutants])
+    return [
+        Judgement(Fate.CRASHED, detail=str(result)) if isinstance(result, CakeError) else result
+        for result in results
+    ]

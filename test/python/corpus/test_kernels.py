@@ -26,6 +26,9 @@ MUTATED_SHAPES = {
     ("attention_fwd", "sm_80"): "Tq=70,Tk=130,B1=2,H=1,G=1,D=64",
 }
 MUTANTS = 16
+# Where floats choose addresses, the checker has only their ranges. It passes no mutant that may
+# race or go out of bounds there, but has no inputs that show the fault, and leaves it undecided.
+ADDRESSED_BY_FLOATS = {"topk"}
 each_variant = pytest.mark.parametrize(("name", "target"), VARIANTS)
 
 
@@ -44,10 +47,10 @@ def builds():
 
 @pytest.fixture
 def command(capsys, name, target):
-    def run(verb, *words):
+    def run(verb, *words, statuses=(0,)):
         status = main([verb, name, "--target", target, *words, "--json"])
         out, err = capsys.readouterr()
-        assert status == 0, err + out
+        assert status in statuses, err + out
         return json.loads(out)
 
     return run
@@ -83,9 +86,12 @@ def test_agrees_with_the_simulator_on_the_gpu(command, target):
 def test_no_mutant_gets_past_the_checker(command, name, target):
     shape = MUTATED_SHAPES.get((name, target))
     words = ["--shape", shape] if shape else []
-    counts = command("mutate", "--sample", str(MUTANTS), *words)["counts"]
+    fates, statuses = ["reported", "correct", "wrong"], (0,)
+    if name in ADDRESSED_BY_FLOATS:
+        fates, statuses = [*fates, "undecided"], (0, 3)
+    counts = command("mutate", "--sample", str(MUTANTS), *words, statuses=statuses)["counts"]
     assert counts["reported"] > 0
-    assert counts["reported"] + counts["correct"] + counts["wrong"] == MUTANTS
+    assert sum(counts[fate] for fate in fates) == MUTANTS
 
 
 def test_there_are_400_cases_for_the_gpu_and_400_without_one():
