@@ -1,18 +1,17 @@
 """c = a b^T in e4m3, with a scale for each 1x128 block of `a` and each 128x128 block of `b`.
 
 The tensor cores multiply one block of 128 depths at a time, and the math warps scale that partial
-product and add it up in fp32. While one warpgroup adds, the other's product runs. The CTAs of a
-cluster work on the same rows, and share `a` by multicast. The scales ride in the ring with their
-tiles, by `cp.async`, which unlike TMA takes rows of any length.
+product and add it up in fp32. While one warpgroup adds, the other's product runs, so nothing else
+may stand between a warpgroup's products: it reads scales and waits for the next slot while its own
+product runs. The scales ride in the ring by `cp.async`, which spares the release a proxy fence.
 
-With few rows the time goes to reading `b`, so narrow tiles spread it over more multiprocessors.
+With few tiles the time goes to reading `b`, so narrow ones spread it over more multiprocessors.
 """
 
 import cake
 from cake.lang import (
     In,
     Out,
-    Turns,
     accumulator,
     align,
     async_load,
@@ -25,7 +24,9 @@ from cake.lang import (
     fma,
     grid,
     load_fragment,
+    maximum,
     minimum,
+    multiprocessors,
     party,
     persistent_tiles,
     pipeline,
@@ -44,145 +45,132 @@ from cake.lang import (
     wgmma,
 )
 
-BLOCK = 128
-# What a ring may take of shared memory.
-RING_BYTES = 192 * 1024
+BLOCK, TILE_M, CLUSTER = 128, 128, 2
 
 
-def domain():
-    M, N = size("M", max=2**20), size("N", max=2**20, multiple_of=8)
+def domain(rows=1):
+    M, N = size("M", max=2**20, multiple_of=rows), size("N", max=2**20, multiple_of=8)
     K = size("K", multiple_of=16)
     require(size("Kt") == cdiv(K, BLOCK), "there is a scale for each 128 depths")
     require(size("Nt") == cdiv(N, BLOCK), "`b` has a scale for each 128 rows")
     return M, N, K
 
 
-@cake.kernel(target="sm_90a", cluster=lambda cluster: cluster)
+def count_clusters(M, N, tile_n):
+    """The CTAs of a cluster share the larger of their two operands."""
+    if tile_n > TILE_M:
+        return cdiv(M, TILE_M * CLUSTER) * cdiv(N, tile_n)
+    return cdiv(M, TILE_M) * cdiv(N, tile_n * CLUSTER)
+
+
+@cake.kernel(target="sm_90a", cluster=CLUSTER)
 def multiply(
     a: In[f8e4m3, "M", "K"],
     b: In[f8e4m3, "N", "K"],
-    a_scales: In[f32, "Kt", "M", align(4)],
+    a_scales: In[f32, "Kt", "M"],
     b_scales: In[f32, "Nt", "Kt", align(4)],
     c: Out[bf16, "M", "N"],
     *,
-    tile_m,
-    tile_n,
-    cluster,
-    group,
-    mode,
+    tile_n: int,
+    depth: int,
+    stages: int,
+    group: int,
+    piece: int,
 ):
-    M, N, K = domain()
-    grid(minimum(resident_ctas(), cdiv(N, tile_n * cluster) * cluster * cdiv(M, tile_m)))
-    stages, steps = RING_BYTES // ((tile_m + tile_n) * BLOCK), cdiv(K, BLOCK)
+    M, N, K = domain(piece)
+    grid(minimum(resident_ctas(), CLUSTER * count_clusters(M, N, tile_n)))
+    steps, is_wide = cdiv(K, BLOCK * depth), tile_n > TILE_M
+    width, across = min(tile_n, BLOCK), cdiv(tile_n, BLOCK)
 
-    a_tiles = smem(f8e4m3, tile_m, BLOCK, swizzle=128, stages=stages)
-    b_tiles = smem(f8e4m3, tile_n, BLOCK, swizzle=128, stages=stages)
-    c_tiles = smem(bf16, 8, 16, 64, swizzle=128)
-    row_scales = smem(f32, tile_m, stages=stages)
-    tile_scales = smem(f32, 1, stages=stages)
+    # A stage has `depth` blocks, since DRAM serves longer pieces of a row faster.
+    a_tiles = smem(f8e4m3, TILE_M, depth * BLOCK, swizzle=128, stages=stages)
+    b_tiles = smem(f8e4m3, tile_n, depth * BLOCK, swizzle=128, stages=stages)
+    # Each math warp writes its own 16 rows, through its buffers in turn.
+    c_tiles = smem(bf16, 8, across, 16, 64, swizzle=128)
+    row_scales = smem(f32, depth, TILE_M, stages=stages)
+    block_scales = smem(f32, across, depth, stages=stages)
     ring = pipeline(stages, producer="load", consumer=party("math", source="cluster"))
 
-    if mode & 2:
-        turns = Turns("math", 2)
-
     def tiles():
-        return persistent_tiles((N, M), (tile_n, tile_m), group=group, cluster=cluster)
+        order = 1 if is_wide else -1
+        shape, tile = (M, N)[::order], (TILE_M, tile_n)[::order]
+        for origin in persistent_tiles(shape, tile, group=group, cluster=CLUSTER):
+            yield origin[::order]
 
     with role("load", warps=1, registers=40):
-        for n, m in tiles():
-            block = minimum(n, N - 1) // BLOCK
-            for k in range(steps):
-                slot = ring.acquire()
-                tma_load(a_tiles[slot], a, at=(m, k * BLOCK), signal=slot, multicast="cluster")
-                tma_load(b_tiles[slot], b, at=(n, k * BLOCK), signal=slot)
-                async_load(row_scales[slot], a_scales, at=(k, m), bytes=4, signal=slot)
-                async_load(tile_scales[slot], b_scales, at=(block, k), bytes=4, signal=slot)
+        a_to, b_to = (None, "cluster") if is_wide else ("cluster", None)
+        for m, n in tiles():
+            for step in range(steps):
+                slot, k = ring.acquire(), step * depth
+                tma_load(b_tiles[slot], b, at=(n, k * BLOCK), signal=slot, multicast=b_to)
+                tma_load(a_tiles[slot], a, at=(m, k * BLOCK), signal=slot, multicast=a_to)
+                async_load(row_scales[slot], a_scales, at=(k, m), bytes=4 * piece, signal=slot)
+                async_load(block_scales[slot], b_scales, at=(n // BLOCK, k), bytes=4, signal=slot)
                 slot.commit()
         ring.drain()
 
     with role("math", warps=4, instances=2, registers=232) as me:
-        tops = [tile_m // 2 * me.index + top for top in range(0, tile_m // 2, 64)]
-        staging = c_tiles[4 * me.index + me.warp]
-        if mode & 2:
-            turns.begin(me)
-        for n, m in tiles():
-            sums = [accumulator(f32, 64, tile_n) for _ in tops]
-            for _ in range(steps):
-                slot = ring.wait()
-                if mode & 1:
-                    common = tile_scales[slot][0]
-                    scales = [
-                        load_fragment(row_scales[slot][top : top + 64], 64, 1) for top in tops
-                    ]
-                for i, top in enumerate(tops):
-                    if mode & 2:
-                        turns.take(me)
-                    product = wgmma(a_tiles[slot].rows(top, 64), b_tiles[slot].T)
-                    if mode & 2:
-                        turns.hand_on(me)
-                    if mode & 1:
-                        scale = scales[i] * common
-                    else:
-                        scale = load_fragment(row_scales[slot][top : top + 64], 64, 1)
-                        scale *= tile_scales[slot][0]
-                    partial = product.wait()
-                    if i == len(tops) - 1:
-                        slot.release()
-                    sums[i] = fma(partial, scale, sums[i]).pin()
+        top, warp = 64 * me.index, 4 * me.index + me.warp
 
-            for top, total in zip(tops, sums, strict=True):
-                for left in unroll(0, tile_n, 64):
-                    with elect("warp"):
-                        tma_wait(pending=0, read=True)
-                    sync_warp()
-                    stmatrix(staging, total.warp_slice()[:, left : left + 64].to(bf16))
-                    fence_proxy()
-                    sync_warp()
-                    with elect("warp"):
-                        tma_store(c, staging, at=(m + top + 16 * me.warp, n + left))
-                        tma_commit()
-        if mode & 2:
-            turns.end(me)
+        def add_stage(sums, slot, wait_for_next):
+            """Adds the slot's products to `sums`, releases it, and gives the next slot."""
+            for k in unroll(depth):
+                rows = a_tiles[slot].rows(top, 64).columns(k * BLOCK, BLOCK)
+                for j in unroll(across):
+                    columns = b_tiles[slot].rows(j * width, width).columns(k * BLOCK, BLOCK)
+                    product = wgmma(rows, columns.T)
+                    if j == 0:
+                        of_rows = load_fragment(row_scales[slot, k][top : top + 64], 64, 1)
+                        scales = [of_rows * block_scales[slot][i, k] for i in range(across)]
+                    is_last = (k, j) == (depth - 1, across - 1)
+                    following = ring.wait() if is_last and wait_for_next else slot
+                    partial = product.wait()
+                    if is_last:
+                        slot.release()
+                    sums[j] = fma(partial, scales[j], sums[j]).pin()
+            return following
+
+        for m, n in tiles():
+            sums = [accumulator(f32, 64, width) for _ in range(across)]
+            slot = ring.wait()
+            for _ in range(1, steps):
+                slot = add_stage(sums, slot, wait_for_next=True)
+            add_stage(sums, slot, wait_for_next=False)
+
+            for turn in unroll(tile_n // 64):
+                staging, (j, left) = c_tiles[warp, turn % across], divmod(64 * turn, width)
+                with elect("warp"):
+                    tma_wait(pending=across - 1, read=True)
+                sync_warp()
+                stmatrix(staging, sums[j].warp_slice()[:, left : left + 64].to(bf16))
+                fence_proxy()
+                sync_warp()
+                with elect("warp"):
+                    tma_store(c, staging, at=(m + 16 * warp, n + 64 * turn))
+                    tma_commit()
         with elect("warp"):
             tma_wait(pending=0, read=True)
 
 
-@cake.program(target="sm_90a", space={"cluster": (1, 2, 4), "group": (8, 16, 32)})
+@cake.program(target="sm_90a", space={"stages": (3, 4), "group": (8, 16, 32)})
 def gemm_fp8(
     a: In[f8e4m3, "M", "K"],
     b: In[f8e4m3, "N", "K"],
-    a_scales: In[f32, "Kt", "M", align(4)],
+    a_scales: In[f32, "Kt", "M"],
     b_scales: In[f32, "Nt", "Kt", align(4)],
     c: Out[bf16, "M", "N"],
     *,
-    cluster: int = 2,
+    stages: int = 4,
     group: int = 16,
-    mode: int = 0,
 ):
-    M, _, _ = domain()
-    if M <= 256:
-        multiply(
-            a,
-            b,
-            a_scales,
-            b_scales,
-            c,
-            tile_m=128,
-            tile_n=64,
-            cluster=cluster,
-            group=group,
-            mode=mode,
-        )
+    M, N, _ = domain()
+    operands, common = (a, b, a_scales, b_scales, c), {"stages": stages, "group": group}
+    resident = maximum(multiprocessors() // CLUSTER, 1)
+    narrow, wide = (cdiv(count_clusters(M, N, tile_n), resident) for tile_n in (64, 256))
+    # A wave of narrow tiles takes about two fifths of the time of one of wide tiles.
+    if 2 * narrow <= 5 * wide:
+        multiply(*operands, tile_n=64, depth=2, piece=1, **common)
+    elif M % 4 == 0:
+        multiply(*operands, tile_n=256, depth=1, piece=4, **common)
     else:
-        multiply(
-            a,
-            b,
-            a_scales,
-            b_scales,
-            c,
-            tile_m=256,
-            tile_n=128,
-            cluster=cluster,
-            group=group,
-            mode=mode,
-        )
+        multiply(*operands, tile_n=256, depth=1, piece=1, **common)

@@ -15,11 +15,7 @@ def oracle(a, b, a_scales, b_scales, N, K, xp):
 def cublas(a, b, a_scales, b_scales, c):
     import torch
 
-    def configuration(fast):
-        operands = a, b.T, a_scales.T, b_scales.T
-        return lambda: torch._scaled_mm(*operands, out_dtype=c.dtype, use_fast_accum=fast, out=c)
-
-    return {"promoted": configuration(False), "fast accumulation": configuration(True)}
+    return lambda: torch._scaled_mm(a, b.T, a_scales.T, b_scales.T, out_dtype=c.dtype, out=c)
 
 
 def positive(random, shape):
@@ -61,8 +57,11 @@ contract = Contract(
     cases=[
         Case("one row", sizes(1, 8, 16)),
         Case("tails", sizes(131, 264, 144)),
-        Case("tails of tall tiles", sizes(259, 264, 144)),
-        Case("most rows for narrow tiles", sizes(256, 64, 128)),
+        Case("whole tiles", sizes(256, 256, 256)),
+        Case("tails of a full card", sizes(132, 8456, 144)),
+        Case("odd rows of a full card", sizes(131, 8456, 16)),
+        Case("several waves", sizes(4100, 4104, 1040), large=True),
+        Case("several waves of odd rows", sizes(4099, 4104, 1040), large=True),
         Case("odd tile counts", sizes(513, 328, 272)),
         Case("long sum", sizes(65, 72, 2064)),
         Case("many tiles", sizes(17537, 8, 16)),

@@ -8,6 +8,7 @@ from cake.ops.kernels import element_type, expect_shape, extents, launch
 from cake.ops.operators import operator
 
 _BLOCK = 128
+_WIDEST_TOKEN = 10240
 
 
 @operator()
@@ -50,8 +51,10 @@ def moe_fused(
     each 128x128 block. `experts` and `weights` are [T, top], and an expert of -1 is none.
     """
     (T, K), (_, top) = extents("x", x, "T, K"), extents("experts", experts, "T, top")
-    if K % (2 * _BLOCK):
-        raise UsageError(f"`x` needs a multiple of {2 * _BLOCK} columns, but has {K}")
+    if K % _BLOCK or K > _WIDEST_TOKEN:
+        raise UsageError(
+            f"`x` needs a multiple of {_BLOCK} columns, up to {_WIDEST_TOKEN}, but has {K}"
+        )
     if residual is None:
         y = x.new_zeros((T, K), dtype=torch.float32)
     else:
