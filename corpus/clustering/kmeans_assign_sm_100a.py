@@ -38,9 +38,7 @@ from cake.lang import (
     where,
 )
 
-POINTS = 256
 ROWS = TILE = 128
-TEAMS = POINTS // ROWS
 
 
 @cake.kernel(target="sm_100a", space={"span": (16, 32), "stages": (2, 3)})
@@ -57,12 +55,16 @@ def kmeans_assign(
 ):
     B, N, _ = x.shape
     K = c.shape[1]
-    grid(minimum(resident_ctas(), B * cdiv(N, POINTS)))
+    # TMA fills the columns past D with zeros. Wide points leave room for fewer tiles.
+    width = cdiv(D, 64) * 64
+    teams, stages = (2, stages) if width <= 128 else (1, min(stages, 2))
+    points = teams * ROWS
+    grid(minimum(resident_ctas(), B * cdiv(N, points)))
 
-    x_tile = smem(dtype, POINTS, D, swizzle=128, stages=1)
-    c_tiles = smem(dtype, TILE, D, swizzle=128, stages=stages)
+    x_tile = smem(dtype, points, width, swizzle=128, stages=1)
+    c_tiles = smem(dtype, TILE, width, swizzle=128, stages=stages)
     norm_tiles = smem(f32, TILE, stages=stages + 2)
-    dots = tmem(f32, ROWS, TEAMS * TILE, stages=2)
+    dots = tmem(f32, ROWS, teams * TILE, stages=2)
     issuer = party("mma", by="mma")
     new_points = pipeline(1, producer="load", consumer=issuer)
     centroids = pipeline(stages, producer="load", consumer=issuer)
@@ -70,7 +72,7 @@ def kmeans_assign(
     products = pipeline(2, producer=issuer, consumer="search")
 
     with role("load", warps=1):
-        for batch, first in point_tiles(x, POINTS):
+        for batch, first in point_tiles(x, points):
             slot = new_points.acquire()
             tma_load(x_tile[slot], x, at=(batch, first, 0), signal=slot, cache="evict_first")
             slot.commit()
@@ -89,11 +91,11 @@ def kmeans_assign(
         new_points.drain()
 
     with role("mma", warps=1):
-        for _ in point_tiles(x, POINTS):
+        for _ in point_tiles(x, points):
             held = new_points.wait()
             for _ in range(0, K, TILE):
                 slot, product = centroids.wait(), products.acquire()
-                for team in unroll(TEAMS):
+                for team in unroll(teams):
                     mine = x_tile[held].rows(ROWS * team, ROWS)
                     into = dots[product].columns(TILE * team, TILE)
                     tmem_mma(mine, c_tiles[slot].T, into=into, accumulate=False)
@@ -101,8 +103,8 @@ def kmeans_assign(
                 product.commit()
             held.release()
 
-    with role("search", warps=4, instances=TEAMS) as me:
-        for batch, first in point_tiles(x, POINTS):
+    with role("search", warps=4, instances=teams) as me:
+        for batch, first in point_tiles(x, points):
             kept = fragment(inf, f32, ROWS, span, "tmem")
             best = fragment(inf, f32, ROWS, 1, "tmem")
             start = fragment(0, i32, ROWS, 1, "tmem")

@@ -1,7 +1,7 @@
 """The nearest centroid of each point, with `cp.async` and `mma.sync`.
 
-Each math warp keeps 32 points in registers while a loader streams the centroids past it through a
-ring. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids.
+Each math warp keeps 32 points in registers, or 16 wide ones, while a loader streams the centroids
+past it through a ring. Tensor cores give x.c, and |c|^2 - 2 x.c ranks the centroids.
 """
 
 from math import inf
@@ -36,8 +36,7 @@ from cake.lang import (
     where,
 )
 
-WARPS, ROWS, TILE, SPAN, STEP = 8, 32, 64, 32, 16
-POINTS = WARPS * ROWS
+WARPS, TILE, SPAN, STEP = 8, 64, 32, 16
 
 
 @cake.kernel(target="sm_80", space={"stages": (2, 3, 4)})
@@ -52,11 +51,14 @@ def kmeans_assign(
     stages: int = 2,
 ):
     B, N, K = size("B", max=65535), size("N"), size("K")
-    grid(cdiv(N, POINTS), B)
-    batch, first = cta_id(1), cta_id(0) * POINTS
+    # The copies fill the columns past D with zeros.
+    width = cdiv(D, 64) * 64
+    each = 32 if width <= 128 else 16
+    grid(cdiv(N, WARPS * each), B)
+    batch, first = cta_id(1), cta_id(0) * (WARPS * each)
 
-    x_tile = smem(dtype, POINTS, D, swizzle=128, stages=1)
-    c_tiles = smem(dtype, TILE, D, swizzle=128, stages=stages)
+    x_tile = smem(dtype, WARPS * each, width, swizzle=128, stages=1)
+    c_tiles = smem(dtype, TILE, width, swizzle=128, stages=stages)
     norm_tiles = smem(f32, TILE, stages=stages)
     points = pipeline(1, producer="load", consumer="math")
     centroids = pipeline(stages, producer="load", consumer="math")
@@ -77,15 +79,15 @@ def kmeans_assign(
         centroids.drain()
 
     with role("math", warps=WARPS) as me:
-        rows = x_tile[points.wait()].rows(ROWS * me.warp, ROWS)
-        mine = [ldmatrix(rows.columns(d, STEP), "mma_a") for d in range(0, D, STEP)]
-        best = fragment(inf, f32, ROWS, 1, "mma_acc", partial=True)
-        label = fragment(0, i32, ROWS, 1, "mma_acc", partial=True)
+        rows = x_tile[points.wait()].rows(each * me.warp, each)
+        mine = [ldmatrix(rows.columns(d, STEP), "mma_a") for d in range(0, width, STEP)]
+        best = fragment(inf, f32, each, 1, "mma_acc", partial=True)
+        label = fragment(0, i32, each, 1, "mma_acc", partial=True)
         for k in range(0, K, TILE):
             slot = centroids.wait()
             for left in unroll(0, TILE, SPAN):
                 span, dots = c_tiles[slot].rows(left, SPAN), None
-                for step in unroll(D // STEP):
+                for step in unroll(width // STEP):
                     theirs = ldmatrix(span.columns(STEP * step, STEP).T, "mma_b")
                     dots = mma(mine[step], theirs, into=dots)
                 squares = norm_tiles[slot][left : left + SPAN]
@@ -96,4 +98,4 @@ def kmeans_assign(
                 best = minimum(least, best)
             slot.release()
         _, label = reduce(nearer, (best, label), axis=1)
-        store_fragment(labels, label, at=(batch, first + ROWS * me.warp))
+        store_fragment(labels, label, at=(batch, first + each * me.warp))
