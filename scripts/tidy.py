@@ -48,7 +48,8 @@ def check(names: list[str], jobs: int) -> Counter[str]:
     compiled = {Path(entry["file"]).resolve() for entry in database}
     # The few sources that the main build leaves out still compile with its headers.
     llvm = subprocess.check_output(["llvm-config", "--includedir"], text=True).strip()
-    flags = ("-Iinclude", "-isystembuild/include", "-isystembuild/example", f"-isystem{llvm}")
+    folders = (Path("build/include").resolve(), Path("build/example").resolve(), llvm)
+    flags = (f"-I{Path('include').resolve()}", *(f"-isystem{folder}" for folder in folders))
     includes = [f"--extra-arg={flag}" for flag in flags]
     deadline = time.monotonic() + BUDGET_S
     PASSED.mkdir(parents=True, exist_ok=True)

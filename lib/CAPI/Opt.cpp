@@ -74,6 +74,8 @@ int cakeOptMain(int argc, char **argv) {
   cake::registerToolDialects(registry);
   cake::registerPasses();
   registerTransformsPasses();
+  llvm::cl::AddExtraVersionPrinter(
+      [](raw_ostream &stream) { stream << "CAKE " << cakeVersion() << "\n"; });
   return asMainReturnCode(
       MlirOptMain(argc, argv, "CAKE's IR driver\n", registry));
 }

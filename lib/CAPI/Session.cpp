@@ -50,11 +50,6 @@ LogicalResult Session::run(ModuleOp module,
   return passes.run(module);
 }
 
-bool Session::hasErrors() const {
-  return llvm::any_of(findings,
-                      [](const Finding &finding) { return finding.isError(); });
-}
-
 llvm::json::Array Session::getFindingsJson() const {
   llvm::json::Array array;
   for (const Finding &finding : findings)

@@ -35,7 +35,6 @@ public:
 
   /// In the order in which they were reported. Callers may add and remove.
   std::vector<Finding> &getFindings() { return findings; }
-  bool hasErrors() const;
   llvm::json::Array getFindingsJson() const;
 
 private:

@@ -30,12 +30,6 @@ bool Result::hasErrors() const {
   return llvm::any_of(findings, std::mem_fn(&Finding::isError));
 }
 
-bool Result::isUndecided() const {
-  return llvm::any_of(findings, [](const Finding &finding) {
-    return finding.rule == Rule::Undecided;
-  });
-}
-
 int64_t machine::getResidentCtas(const plan::Kernel &kernel,
                                  unsigned multiprocessors) {
   int64_t cluster =

@@ -1,6 +1,7 @@
 // RUN: cake-opt %s --canonicalize | FileCheck %s
 // RUN: not cake-opt %s --load-pass-plugin=any.so 2>&1 | FileCheck %s --check-prefix=PLUGIN
 // RUN: not cake-opt %s -load-dialect-plugin any.so 2>&1 | FileCheck %s --check-prefix=PLUGIN
+// RUN: cake-opt --version | grep -E '^CAKE [0-9]+\.[0-9]+'
 
 // PLUGIN: error: -{{.*}}-plugin cannot work with the private MLIR inside cake-opt
 

@@ -199,7 +199,6 @@ struct Result {
   bool infeasible = false;
 
   bool hasErrors() const;
-  bool isUndecided() const;
 };
 
 //===----------------------------------------------------------------------===//
