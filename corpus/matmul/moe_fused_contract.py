@@ -6,7 +6,7 @@ added to the token's row of `y`. An expert of -1 is none. Weights have a scale f
 block.
 """
 
-from cake.harness import Bandwidth, Case, Contract, InOutput, Input, Tolerance
+from cake.harness import Bandwidth, Case, Contract, InOutput, Input
 
 WIDTH = 128
 # Hopper keeps about 13 bits of a running sum of FP8 products. This bounds a whole product's error.
@@ -106,9 +106,8 @@ contract = Contract(
         Input("down_scales", "f32", "E", "Kt", value=around(WIDTH**-0.5)),
         Input("experts", "i32", "T", "top", value=routing),
         Input("weights", "f32", "T", "top", value=around(0.3)),
-        # The oracle has its own bound. This one only compares a GPU with the simulator, which may
-        # round a large hidden value the other way.
-        InOutput("y", "f32", "T", "K", tolerance=Tolerance(0, 0.25, per_row=True)),
+        # The experts' results are added in any order.
+        InOutput("y", "f32", "T", "K", repeatable=False),
     ],
     oracle=oracle,
     small=sizes(20, 2),

@@ -101,8 +101,9 @@ def InOutput(
     *dimensions: str | int,
     value: Function | None = None,
     tolerance: Tolerance | None = None,
+    repeatable: bool = True,
 ) -> Tensor:
-    return Tensor(name, dtype, dimensions, True, True, value, tolerance)
+    return Tensor(name, dtype, dimensions, True, True, value, tolerance, repeatable)
 
 
 @dataclass(frozen=True)

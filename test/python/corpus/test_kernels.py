@@ -21,6 +21,8 @@ VARIANTS = [
 MUTATED_SHAPES = {
     ("kda_prefill", "sm_90a"): "T=210,H=1,N1=2,Ni=1,Nf=1",
     ("gdn_prefill", "sm_90a"): "T=150,H=1,N1=2,Ni=1,Nf=1",
+    ("gemm_fp8", "sm_90a"): "M=132,N=136,K=528,Nt=2,Kt=5",
+    ("moe_fused", "sm_90a"): "T=25,E=1,top=1",
     ("gemm_bf16", "sm_80"): "M=70,N=72,K=200",
     ("kmeans_assign", "sm_80"): "B=1,N=70,K=130,D=64",
     ("attention_fwd", "sm_80"): "Tq=70,Tk=130,B1=2,H=1,G=1,D=64",
