@@ -8,6 +8,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.venv
 build=$root/build
+cmake_options=()
 llvm=${CAKE_LLVM:-/usr/lib/llvm-22}
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 # These let checkouts in different folders share objects, the precompiled header's users too.
@@ -100,14 +101,14 @@ has_cuda_13() {
   return 1
 }
 
-# build_targets TARGET...
+# build_targets TARGET...: in $build, which it first configures with ${cmake_options[@]}.
 build_targets() {
   if [[ ! -f $build/build.ninja || ! $build/.configured -nt $venv/.root ]]; then
     say "configuring $build"
     cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING \
       -DCMAKE_C_COMPILER="$llvm/bin/clang" -DCMAKE_CXX_COMPILER="$llvm/bin/clang++" \
       -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$venv/bin/python" -Upybind11_DIR \
-      -DMLIR_DIR="$llvm/lib/cmake/mlir" -DLLVM_DIR="$llvm/lib/cmake/llvm" ||
+      -DMLIR_DIR="$llvm/lib/cmake/mlir" -DLLVM_DIR="$llvm/lib/cmake/llvm" "${cmake_options[@]}" ||
       die "could not configure the build"
     touch "$build/.configured"
   fi

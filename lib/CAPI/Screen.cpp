@@ -51,6 +51,11 @@ std::string Screener::takeName(StringRef name, StringRef rest) {
   if ((name == "affine_map" || name == "affine_set") &&
       rest.ltrim().starts_with("<"))
     return llvm::formatv("`{0}` is not part of the language", name);
+  // The parser asks for the width of the elements, which `index` lacks.
+  if (StringRef inner = rest.ltrim();
+      name == "array" && inner.consume_front("<") &&
+      (inner.ltrim().starts_with("index") || inner.ltrim().starts_with("!")))
+    return "an `array` needs the name of an integer or a float type";
   if (!name.starts_with("#") && !name.starts_with("!"))
     return "";
   if (depth == 0 && rest.ltrim().starts_with("=")) {

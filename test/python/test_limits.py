@@ -93,8 +93,9 @@ def doubling_aliases(count, form):
         ('#a0 = loc("a")\n' + doubling_aliases(60, "loc(callsite(@ at @))"), "more than 65536"),
         ("#m = affine_map<(d) -> (" + "- " * 200_000 + "d)>", "`affine_map` is not part"),
         (KERNEL.format("%0 = arith.addi %a#4000000000, %a#1 : i32"), "must be below 65536"),
+        ("#a = array<index: 1>", "an `array` needs"),
     ],
-    ids=["brackets", "deep aliases", "doubling aliases", "affine", "result number"],
+    ids=["brackets", "deep aliases", "doubling aliases", "affine", "result number", "array"],
 )
 def test_text_that_the_parser_would_not_survive(text, message):
     assert message in refusal(text).message

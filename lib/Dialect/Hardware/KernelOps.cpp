@@ -40,6 +40,22 @@ static WalkResult verifyOperandGroups(TmaLoadOp copy) {
   return WalkResult::advance();
 }
 
+static LogicalResult verifyTables(KernelOp op, const plan::Kernel &kernel) {
+  unsigned warps = kernel.threads / kWarpSize;
+  for (auto role : op.getRoles().getAsRange<RoleAttr>()) {
+    uint64_t count = uint64_t{role.getWarps()} * role.getInstances();
+    if (count == 0 || count + role.getFirst() > warps)
+      return op.emitOpError()
+             << "needs the role " << role.getName() << " to have some of its "
+             << warps << " warps, and no others";
+  }
+  for (auto array : op.getNamed().getAsRange<NamedAttr>())
+    if (uint64_t{array.getFirst()} + array.getCount() > kNamedBarriers)
+      return op.emitOpError() << "needs the ids of " << array.getName()
+                              << " to be below " << kNamedBarriers;
+  return success();
+}
+
 LogicalResult KernelOp::verify() {
   if (getSymName().empty())
     return emitOpError() << "needs a name";
@@ -56,7 +72,8 @@ LogicalResult KernelOp::verify() {
               argument.getType()))
       return emitOpError() << "disagrees with its plan on parameter "
                            << argument.getArgNumber();
-  return failure(walk(verifyOperandGroups).wasInterrupted());
+  return failure(failed(verifyTables(*this, *kernel)) ||
+                 walk(verifyOperandGroups).wasInterrupted());
 }
 
 LogicalResult ProgramOp::verify() {

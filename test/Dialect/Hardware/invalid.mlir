@@ -44,3 +44,20 @@ cake_hw.mbarrier_init %id arrivals 0
 
 // expected-error @below {{needs a name}}
 "cake_hw.program"() <{sym_name = "", plan = "{'name':'p'}"}> : () -> ()
+
+// -----
+
+// expected-error @below {{needs the role "math" to have some of its 4 warps, and no others}}
+cake_hw.kernel @k plan "{'name':'k','threads':128}"
+    roles [#cake_hw.role<name = "math", first = 1, warps = 4, instances = 1>]
+    buffers [] mbarriers [] named [] {
+^bb0:
+}
+
+// -----
+
+// expected-error @below {{needs the ids of "turn" to be below 16}}
+cake_hw.kernel @k plan "{'name':'k','threads':128}" roles [] buffers [] mbarriers []
+    named [#cake_hw.named<name = "turn", first = 15, count = 2>] {
+^bb0:
+}

@@ -55,7 +55,8 @@ class Pool:
 
     def choose(self, random):
         """A module and one of its ops. Each kind of op is as likely, and small modules are more."""
-        entries = self.ops[random.choice(self.names)]
+        # A derived kernel's plan and tables hold as much as many ops.
+        entries = self.ops["cake_hw.kernel" if random.random() < 0.1 else random.choice(self.names)]
         return random.choices(entries, [1 / size for _, _, size in entries])[0][:2]
 
 

@@ -48,6 +48,10 @@ def small_shape(program):
 
 def simulate(text, program):
     shape, values = small_shape(program), []
+    # A simulation takes the memory that it is asked for.
+    numbers = re.findall(r"\d+", json.dumps(program.get("workspaces", [])))
+    if max(map(int, numbers), default=0) > MOST_ELEMENTS:
+        return
     for argument in program.get("arguments", ()):
         if "shape" not in argument:
             values.append(shape.get(argument["name"], 1))
