@@ -93,24 +93,6 @@ static void recordUse(Warp &warp, const Instruction &op, Access::Kind kind,
             data & request.lanes);
 }
 
-/// Whether `op` is an exchange whose old value nothing uses.
-static bool onlyWrites(const Warp &warp, const Instruction &op) {
-  if (op.opcode != Opcode::AtomicShared ||
-      static_cast<Atomic>(op.variant) != Atomic::Exchange)
-    return false;
-  // Values share registers, so the next mention of this one decides.
-  for (const Instruction &later :
-       llvm::drop_begin(warp.run.code.instructions, warp.here() + 1)) {
-    llvm::ArrayRef read(later.operands, later.numOperands + later.numBuffers);
-    if (llvm::is_contained(read, op.results[0]))
-      return false;
-    if (llvm::is_contained(llvm::ArrayRef(later.results, later.numResults),
-                           op.results[0]))
-      break;
-  }
-  return true;
-}
-
 /// Judges the request that `op` makes of `cta`. Returns false after a fault.
 static bool judge(Warp &warp, const Instruction &op, Access::Kind kind,
                   Cta &cta, Request &request) {
@@ -144,8 +126,7 @@ static bool judge(Warp &warp, const Instruction &op, Access::Kind kind,
             "two lanes write to the same place in `" + buffer.name + "`")
           .resource(buffer.name)
           .doubt();
-    if (kind != Access::Write && memory.mayHoldPoison(getReach(request)) &&
-        !onlyWrites(warp, op))
+    if (kind != Access::Write && memory.mayHoldPoison(getReach(request)))
       Fault(warp, op, Rule::UninitializedRead,
             "this reads a part of `" + buffer.name +
                 "` that nothing has written")
@@ -346,8 +327,6 @@ void machine::executeAtomicShared(Warp &warp, const Instruction &op) {
     return;
   SharedMemory &memory = warp.cta.shared;
   if (request.blurred) {
-    if (memory.mayHoldPoison(getReach(request)))
-      noteConditionalWrite(warp, op);
     blur(memory, request);
     return giveUnknown(warp, op, 0, 0);
   }

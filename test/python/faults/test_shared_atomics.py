@@ -81,7 +81,8 @@ def test_list_of_survivors_overflows():
     @cake.kernel(warps=2)
     def kernel(x: In[f32, 64], *, faulty):
         kept, count = c.smem(i32, 32), c.smem(i32, 1)
-        c.store(count, 0, at=0, mask=c.thread_id() == 0)
+        if c.warp_id() == 0:
+            kept[c.lane_id()], count[0] = 0, 0
         c.sync_cta()
         if x[c.thread_id()] > 0:
             place = c.atomic_add(count, 1, at=0)
@@ -92,25 +93,20 @@ def test_list_of_survivors_overflows():
     assert [finding.rule for finding in report.findings] == ["out-of-bounds"]
 
 
-@pytest.mark.parametrize(
-    ("atomic", "used", "verdict"),
-    [
-        (c.atomic_exchange, False, "pass"),
-        (c.atomic_exchange, True, "undecided"),
-        (c.atomic_add, False, "undecided"),
-    ],
-)
-def test_only_an_exchange_with_no_result_may_meet_unwritten_memory(atomic, used, verdict):
+@pytest.mark.parametrize(("cleared", "verdict"), [(True, "pass"), (False, "undecided")])
+def test_data_may_leave_places_of_a_list_unwritten(cleared, verdict):
     @cake.kernel(warps=1)
     def kernel(x: In[f32, 32], y: Out[i32, 32]):
         cells = c.smem(i32, 64)
-        old = atomic(cells, 1, at=bin_of(x))
+        c.store(cells, c.vector([i32(0)] * 2), at=2 * c.lane_id(), mask=cleared)
         c.sync_warp()
-        y[c.lane_id()] = old if used else cells[bin_of(x)]
+        c.atomic_exchange(cells, 1, at=bin_of(x))
+        c.sync_warp()
+        y[c.lane_id()] = cells[c.lane_id()]
 
-    report = cake.check(kernel)
-    assert report.verdict == verdict
-    assert "conditional-write" in [entry["name"] for entry in report.coverage["assumptions"]]
+    assert cake.check(kernel).verdict == verdict
+    report = cake.simulate(kernel, np.ones(32, np.float32), np.empty(32, np.int32))
+    assert [finding.rule for finding in report.errors] == ["uninitialized-read"] * (not cleared)
 
 
 def test_counts_leave_through_tma_without_a_fence(twins):
