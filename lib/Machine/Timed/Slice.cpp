@@ -82,9 +82,11 @@ void Slicer::findData() {
       holdsIntegers[getBuffer(node)] = true;
   for (changed = true; std::exchange(changed, false);)
     for (const Node &node : body.nodes) {
-      if (node.is(Opcode::StoreShared) &&
-          (readsData(node) || node.op.reachesPeers()) &&
-          !holdsData[getBuffer(node)])
+      // The walk does not follow what atomics and peers leave in a buffer.
+      bool blurs = node.is(Opcode::AtomicShared) ||
+                   (node.is(Opcode::StoreShared) &&
+                    (readsData(node) || node.op.reachesPeers()));
+      if (blurs && !holdsData[getBuffer(node)])
         holdsData[getBuffer(node)] = changed = true;
       bool all = !node.isMove() && !node.is(Opcode::ClusterQuery) &&
                  (!isComputable(node) || readsData(node));

@@ -9,7 +9,8 @@ using namespace cake::timed;
 using machine::EachLane;
 
 /// A loop on data makes so many trips. A branch on data with no other arm is
-/// taken for a rare path, which runs once in so many visits.
+/// taken for a rare path, which runs once in so many visits: in the middle of
+/// them, so that a branch which a warp seldom reaches is not taken at all.
 constexpr unsigned kGuessedTrips = 4, kRarePeriod = 16;
 
 static constexpr void (*kHandlers[])(Warp &, const Instruction &) = {
@@ -57,6 +58,7 @@ void Walker::start(Warp &warp, uint64_t number) {
     number /= along;
     rank /= size;
   }
+  visits.clear();
   warp.next = 0;
   warp.active = warp.live;
   warp.frames.clear();
@@ -77,7 +79,7 @@ void Walker::guessCondition(Warp &warp, const Instruction &op) {
     bool rare = end == op.target + 1 &&
                 slice.duties[end].scriptBegin == slice.duties[end].scriptEnd;
     unsigned period = rare ? kRarePeriod : 2;
-    holds = visits[{warp.index, warp.here()}]++ % period == 0;
+    holds = visits[{warp.index, warp.here()}]++ % period == (period - 1) / 2;
     assume("data-branch",
            "a branch on data is taken once in " + llvm::Twine(period) +
                " visits",

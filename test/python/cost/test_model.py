@@ -14,6 +14,7 @@ from cake.lang import (
     In,
     InOut,
     Out,
+    atomic_add,
     cta_id,
     exp2,
     f32,
@@ -181,6 +182,29 @@ def test_segments_that_start_where_the_last_ended_are_counted_once():
     found = cost(segments, shape={"C": SMS, "G": 50}, data={"ends": ends})
     whole = cost(chains, shape={"C": SMS, "T": 2000})
     assert found.time_us == pytest.approx(whole.time_us, rel=0.1)
+
+
+@cake.kernel(warps=16, grid=SMS)
+def guarded(x: InOut[f32, SMS, 512], *, counted):
+    value, total = x[cta_id(), thread_id()], smem(i32, 1)
+    store(total, 0, at=0, mask=thread_id() == 0)
+    sync_cta()
+    atomic_add(total, 1, at=0)
+    sync_cta()
+    if total[0] == 0 if counted else value < 0:
+        for _ in range(1000):
+            for _ in unroll(8):
+                value = exp2(value)
+    x[cta_id(), thread_id()] = value
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_rare_branch_is_not_taken_at_its_only_visit(counted):
+    """What atomics have counted is data too, and not the zero that it began as."""
+    whole = cost(chains, shape={"C": SMS, "T": 1000}).time_us
+    once = cost(guarded, counted=counted)
+    assert once.time_us < whole / 10
+    assert "once in 16 visits" in " ".join(once.to_json()["assumptions"])
 
 
 def test_missing_data_is_made_up_and_listed():
