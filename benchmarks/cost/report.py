@@ -3,12 +3,13 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import first
 import variants
 from chart import chart
-from figures import Point, by_kernel, summarize
+from figures import Point, by_kernel, error_quantile, summarize
 from score import HEADINGS, Measured, cells
 from spoiled import Twins, twins
 
@@ -33,10 +34,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1
     return "\n".join([first, rule, *rest])
 
 
-def fill(page: Path, *blocks: str) -> str:
-    """The page, with `blocks` between its pairs of marks."""
+def fill(page: Path, *blocks: str, source: str = "") -> str:
+    """The page, with `blocks` between its pairs of marks, or those that end in `source`."""
     remaining = list(blocks)
-    marks = r"(<!-- begin: written by benchmarks/cost/report.py -->\n).*?(<!-- end -->)"
+    marks = rf"(<!-- begin: written by benchmarks/cost/report.py{source} -->\n).*?(<!-- end -->)"
     text = re.sub(
         marks, lambda m: f"{m[1]}\n{remaining.pop(0)}\n\n{m[2]}", page.read_text(), flags=re.DOTALL
     )
@@ -86,6 +87,28 @@ def accuracy_pages(
     }
 
 
+def first_table(workloads: Mapping[str, first.Compared]) -> str:
+    def errors(points: Sequence[Point]) -> list[str]:
+        if not points:
+            return ["", ""]
+        worst = max((point.error for point in points), key=abs)
+        return [f"{error_quantile(points, 0.5):.1%}", f"{worst:+.1%}"]
+
+    groups = {f"`{name}`": (each.first, each.now) for name, each in workloads.items()}
+    groups["All"] = (
+        [point for each in workloads.values() for point in each.first],
+        [point for each in workloads.values() for point in each.now],
+    )
+    headings = ["Workload", "Shapes timed", "First: median error", "worst"]
+    rows = [[name, str(len(a)), *errors(a), *errors(b)] for name, (a, b) in groups.items()]
+    return table([*headings, "Now: median error", "worst"], rows)
+
+
+def first_page() -> dict[Path, str]:
+    page, workloads = DOCS / "cost-accuracy.md", {n: first.compare(n) for n in first.WORKLOADS}
+    return {page: fill(page, first_table(workloads), source=", from first.json")}
+
+
 def calibration_page() -> dict[Path, str]:
     page = DOCS / "calibration.md"
     cards = [calibrations.read(path) for path in sorted(calibrations.SHIPPED.glob("*.json"))]
@@ -104,6 +127,9 @@ def main() -> int:
     held_out = Measured("held_out")
     pages = accuracy_pages(held_out.by_model(), held_out.by_roofline(), twins())
     for path, text in (pages | calibration_page()).items():
+        path.write_text(text)
+    # It shares a page with the others, and so reads what they wrote.
+    for path, text in first_page().items():
         path.write_text(text)
     return 0
 

@@ -32,8 +32,23 @@ HEADINGS = [
 
 
 @functools.cache
-def _ptx_hash(source: Source) -> str:
+def ptx_hash_of(source: Source) -> str:
     return variants.ptx_hash(cake.emit(source, "ptx"))
+
+
+def estimate(variant: Variant, card: str, **options: Any) -> cake.Estimate:
+    """As `cake cost` does, with the shipped calibration of the card."""
+    found = cake.cost(
+        variant.source,
+        shape=variant.kernel.sizes(variant.shape),
+        data=integer_inputs(variant.instance),
+        calibration=calibrations.SHIPPED / f"{card}.json",
+        assemble=True,
+        **options,
+    )
+    if not found.calibrated:
+        raise UsageError(f"{variant} is not calibrated: {found.reason}")
+    return found
 
 
 class Measured:
@@ -52,21 +67,10 @@ class Measured:
 
     def stale(self) -> list[Variant]:
         """Those whose PTX is no longer what was timed."""
-        return [v for v, row in self.rows if _ptx_hash(v.source) != row["ptx_sha256"]]
+        return [v for v, row in self.rows if ptx_hash_of(v.source) != row["ptx_sha256"]]
 
     def estimate(self, variant: Variant, **options: Any) -> cake.Estimate:
-        """As `cake cost` does, with the shipped calibration of the card that was timed."""
-        estimate = cake.cost(
-            variant.source,
-            shape=variant.kernel.sizes(variant.shape),
-            data=integer_inputs(variant.instance),
-            calibration=calibrations.SHIPPED / f"{calibrations.card_name(self.device)}.json",
-            assemble=True,
-            **options,
-        )
-        if not estimate.calibrated:
-            raise UsageError(f"{variant} is not calibrated: {estimate.reason}")
-        return estimate
+        return estimate(variant, calibrations.card_name(self.device), **options)
 
     def by_model(self) -> list[Point]:
         estimates = [self.estimate(variant, hints=False) for variant, _ in self.rows]

@@ -90,10 +90,10 @@ def times_path(name: str) -> Path:
     return HERE / "times" / f"{name}.json"
 
 
-def read_times(path: Path) -> dict[str, Any]:
+def read_times(path: Path, form: dict[str, Any] = FORMAT) -> dict[str, Any]:
     times: dict[str, Any] = json.loads(path.read_text())
-    if {key: times.get(key) for key in FORMAT} != FORMAT:
-        raise UsageError(f"{path} needs {format_entries(FORMAT)}")
+    if {key: times.get(key) for key in form} != form:
+        raise UsageError(f"{path} needs {format_entries(form)}")
     return times
 
 
