@@ -1,8 +1,7 @@
-"""y = x w[g]^T for the rows of each group g, on the persistent grid of `gemm_bf16`.
+"""y = x w[g]^T for the rows of each group g, on a persistent grid.
 
-Each CTA walks through the groups, and the clusters take turns over all their tiles. So no table of
-tiles is made first, and an empty group costs one load. The CTAs of a cluster share rows of `x`,
-since pairing along the rows would double the waste at each group's end.
+Each CTA walks through the groups, and the CTAs take turns over all their tiles. So no table of
+tiles is made first, and an empty group costs one load.
 
 A group's last tile also covers rows of the next. A warpgroup with no row of its own only passes
 the slots on, and the one warp that straddles the end stores with a mask.
@@ -18,14 +17,13 @@ from cake.lang import (
     align,
     bf16,
     cdiv,
-    cluster_rank,
     cta_id,
     grid,
     grid_size,
     i32,
     maximum,
     minimum,
-    party,
+    persistent_tiles,
     pipeline,
     precondition,
     resident_ctas,
@@ -40,17 +38,8 @@ from cake.lang import (
 TILE_M, TILE_K = 128, 64
 
 
-def banded(index, rows, columns, band):
-    band_index, offset = divmod(index, band * columns)
-    first = band_index * band
-    column, row = divmod(offset, maximum(minimum(rows - first, band), 1))
-    return first + row, column
-
-
 @cake.kernel(
-    target="sm_90a",
-    cluster=lambda cluster: cluster,
-    space={"tile_n": (128, 256), "stages": (3, 4, 5, 6), "cluster": (1, 2), "group": (4, 8, 16)},
+    target="sm_90a", space={"tile_n": (128, 192, 256), "stages": (3, 4, 5, 6), "group": (4, 8, 16)}
 )
 def grouped_gemm(
     x: In[bf16, "T", "K"],
@@ -60,70 +49,40 @@ def grouped_gemm(
     *,
     tile_n: int = 256,
     stages: int = 4,
-    cluster: int = 2,
     group: int = 16,
-    stack: bool = True,
-    cache: str = "",
 ):
     T, G = size("T", max=2**20), size("G", max=2**12)
-    N = size("N", max=2**20, multiple_of=8)
+    N = size("N", max=2**16, multiple_of=8)
     K = size("K", multiple_of=8)
     precondition(ends, min=0, max=T, sorted=True)
-    width, steps = tile_n * cluster, cdiv(K, TILE_K)
-    grid(minimum(resident_ctas(), (T // TILE_M + G) * cdiv(N, width) * cluster))
+    columns, steps = cdiv(N, tile_n), cdiv(K, TILE_K)
+    grid(minimum(resident_ctas(), (T // TILE_M + G) * columns))
 
     x_tiles = smem(bf16, TILE_M, TILE_K, swizzle=128, stages=stages)
     w_tiles = smem(bf16, tile_n, TILE_K, swizzle=128, stages=stages)
     y_tiles = smem(bf16, 8, 2, 16, 64, swizzle=128)
-    ring = pipeline(stages, producer="load", consumer=party("math", source="cluster"))
+    ring = pipeline(stages, producer="load", consumer="math")
 
     def tiles():
-        """Yields a tile's group, its origin, the group's end, and whether the CTAs are stacked."""
-        start, turn, clusters = 0, cta_id() // cluster, grid_size() // cluster
+        """Yields a tile's group, its first row, its first column and the end of the group."""
+        start, turn = 0, cta_id()
         for g in range(G):
             end = where(g == G - 1, T, ends[g])
-            rows = cdiv(maximum(end - start, 0), TILE_M)
-            stacks = rows // cluster if stack else 0
-            stacked = stacks * cdiv(N, tile_n)
-            left = rows - stacks * cluster
-            count = stacked + left * cdiv(N, width)
-            while turn < count:
-                is_stacked = turn < stacked if stack else False
-                index = maximum(where(is_stacked, turn, turn - stacked), 0)
-                i, j = banded(
-                    index,
-                    where(is_stacked, stacks, left),
-                    where(is_stacked, cdiv(N, tile_n), cdiv(N, width)),
-                    group // cluster if stack else group,
-                )
-                across = j * cluster + cluster_rank()
-                i = where(is_stacked, i * cluster + cluster_rank(), stacks * cluster + i)
-                yield g, start + i * TILE_M, where(is_stacked, j, across) * tile_n, end, is_stacked
-                turn += clusters
-            start, turn = end, turn - count
+            rows = maximum(end - start, 0)
+            count = cdiv(rows, TILE_M) * columns
+            mine = range(turn, count, grid_size())
+            for m, n in persistent_tiles((rows, N), (TILE_M, tile_n), group=group, numbers=mine):
+                yield g, start + m, n, end
+                turn += grid_size()
+            start, turn = end, maximum(turn - count, 0)
 
     with role("load", warps=1, registers=40):
-        for g, m, n, _, is_stacked in tiles():
-
-            def fetch(x_shared, w_shared):
-                for k in range(0, K, TILE_K):
-                    slot = ring.acquire()
-                    tma_load(x_tiles[slot], x, at=(m, k), signal=slot, multicast=x_shared)
-                    tma_load(
-                        w_tiles[slot],
-                        w,
-                        at=(g, n, k),
-                        signal=slot,
-                        multicast=w_shared,
-                        cache=cache or None,
-                    )
-                    slot.commit()
-
-            if stack and is_stacked:
-                fetch(None, "cluster")
-            else:
-                fetch("cluster", None)
-        ring.drain()
+        for g, m, n, _ in tiles():
+            for k in range(0, K, TILE_K):
+                slot = ring.acquire()
+                tma_load(x_tiles[slot], x, at=(m, k), signal=slot)
+                tma_load(w_tiles[slot], w, at=(g, n, k), signal=slot)
+                slot.commit()
 
     with role("math", warps=4, instances=2, registers=232) as me:
 
@@ -131,7 +90,7 @@ def grouped_gemm(
             return x_tiles[slot].rows(64 * me.index, 64), w_tiles[slot].T
 
         warp = 4 * me.index + me.warp
-        for _, m, n, end, _ in tiles():
+        for _, m, n, end in tiles():
             top, row = m + 64 * me.index, m + 16 * warp
             if top >= end:
                 for _ in range(steps):

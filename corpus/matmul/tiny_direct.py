@@ -75,7 +75,6 @@ def direct(
     warps: int = 8,
     depth: int = 4,
     splits: int = 1,
-    cache: str = "",
 ):
     M, N, K = domain()
     grid(cdiv(N, outputs) * splits, cdiv(M, rows))
@@ -104,7 +103,7 @@ def direct(
     reach = depth * STEP
     for start in range((warp_id() * splits + rank) * reach, K, warps * splits * reach):
         ks = [start + STEP * i + lane_id() % 4 * 8 for i in range(depth)]
-        weights = [pieces(weight, n, outputs, k, cache or None) for k in ks]
+        weights = [pieces(weight, n, outputs, k, "no_allocate") for k in ks]
         xs = [pieces(x, m, rows, k) for k in ks]
         for i in unroll(depth):
             total = multiply(xs[i], weights[i], total)

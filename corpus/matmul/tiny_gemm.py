@@ -1,10 +1,14 @@
-"""y = x weight^T + bias for a few rows, by whichever kernel suits the sizes."""
+"""y = x weight^T + bias for a few rows, by whichever kernel suits the sizes.
+
+`direct` starts sooner, but reads `weight` again for each 16 rows. Either is fastest in one wave of
+CTAs that have all their loads in flight at once, and a cluster costs about a microsecond.
+"""
 
 from tiny_direct import direct, domain
 from tiny_streamed import streamed
 
 import cake
-from cake.lang import In, Out, align, bf16
+from cake.lang import In, Out, align, bf16, cdiv
 
 
 @cake.program(target="sm_90a")
@@ -16,11 +20,20 @@ def tiny_gemm(
 ):
     M, N, K = domain()
     operands = x, weight, bias, y
-    if K >= 4096 and N <= 256:
-        direct(*operands, splits=8)
-    elif M <= 16 or K <= 512 or N % 2 != 0:
-        direct(*operands)
-    elif N <= 1024:
-        streamed(*operands, outputs=32, splits=4, stages=4)
+    tiles, is_long = cdiv(M, 16) * cdiv(N, 8), K > 4096
+    if K <= 256:
+        direct(*operands, outputs=16, depth=1)
+    elif is_long and tiles <= 16:
+        direct(*operands, depth=8, splits=8)
+    elif is_long and tiles <= 64 and M <= 16:
+        direct(*operands, outputs=16, splits=8)
+    elif not is_long and K > 1024 and tiles <= 128:
+        direct(*operands, warps=16, depth=6)
+    elif M <= 16 or N % 2 != 0 or (K <= 1024 and tiles <= 256):
+        direct(*operands, outputs=16)
+    elif is_long and N <= 384:
+        streamed(*operands, outputs=32, splits=8)
+    elif N <= 2048:
+        streamed(*operands, outputs=16)
     else:
-        streamed(*operands)
+        streamed(*operands, outputs=32)

@@ -38,7 +38,7 @@ from cake.lang import (
     where,
 )
 
-ROWS = 64
+ROWS, TILE_K = 64, 128
 
 
 @cake.kernel(
@@ -54,9 +54,7 @@ def streamed(
     *,
     outputs: int = 32,
     splits: int = 1,
-    stages: int = 6,
-    tile_k: int = 128,
-    cache: str = "",
+    stages: int = 8,
 ):
     M, N = size("M", max=2**16), size("N", max=2**20, multiple_of=2)
     K = size("K", max=2**20, multiple_of=8)
@@ -65,14 +63,14 @@ def streamed(
     owned, rest = divmod(4 * across, splits)
     assert rest == 0, f"{splits} CTAs cannot share {4 * across} blocks"
 
-    x_tiles = smem(bf16, ROWS, tile_k, swizzle=128, stages=stages)
-    weight_tiles = smem(bf16, outputs, tile_k, swizzle=128, stages=stages)
+    x_tiles = smem(bf16, ROWS, TILE_K, swizzle=128, stages=stages)
+    weight_tiles = smem(bf16, outputs, TILE_K, swizzle=128, stages=stages)
     if splits > 1:
         inbox = smem(f32, splits, owned, 32 * 4)
     ring = pipeline(stages, producer="load", consumer="math")
 
     m, n, rank = cta_id(1) * ROWS, cta_id() // splits * outputs, cluster_rank()
-    steps = cdiv(K, tile_k * splits)
+    steps = cdiv(K, TILE_K * splits)
     dependency_wait()
     launch_dependents()
 
@@ -90,9 +88,13 @@ def streamed(
 
     with role("load", warps=1):
         for step in range(steps):
-            slot, k = ring.acquire(), (step * splits + rank) * tile_k
-            tma_load(weight_tiles[slot], weight, at=(n, k), signal=slot, cache=cache or None)
-            tma_load(x_tiles[slot], x, at=(m, k), signal=slot)
+            slot, k = ring.acquire(), (step * splits + rank) * TILE_K
+            tma_load(weight_tiles[slot], weight, at=(n, k), signal=slot)
+            # TMA is slower at filling in zeros than at reading.
+            if m + ROWS // 2 < M:
+                tma_load(x_tiles[slot], x, at=(m, k), signal=slot)
+            else:
+                tma_load(x_tiles[slot].rows(0, ROWS // 2), x, at=(m, k), signal=slot)
             slot.commit()
 
     if splits > 1:

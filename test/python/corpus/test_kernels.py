@@ -26,7 +26,11 @@ MUTATED_SHAPES = {
     ("gemm_bf16", "sm_80"): "M=70,N=72,K=200",
     ("kmeans_assign", "sm_80"): "B=1,N=70,K=130,D=64",
     ("attention_fwd", "sm_80"): "Tq=70,Tk=130,B1=2,H=1,G=1,D=64",
+    ("sparse_gemm", "sm_90a"): "M=70,N=8,K=384,Kh=192,Mt=5,Kt=6",
+    ("grouped_gemm", "sm_90a"): "T=150,G=4,N=8,K=192",
 }
+# Each mutant is checked whole, so a program of many like kernels is held to one of them.
+MUTATED_SETTINGS = {"gemm_stream_k": "tile_n=128,cluster=1"}
 MUTANTS = 16
 # Where floats choose addresses, the checker has only their ranges. It passes no mutant that may
 # race or go out of bounds there, but has no inputs that show the fault, and leaves it undecided.
@@ -88,6 +92,7 @@ def test_agrees_with_the_simulator_on_the_gpu(command, target):
 def test_no_mutant_gets_past_the_checker(command, name, target):
     shape = MUTATED_SHAPES.get((name, target))
     words = ["--shape", shape] if shape else []
+    words += ["--set", MUTATED_SETTINGS[name]] if name in MUTATED_SETTINGS else []
     fates, statuses = ["reported", "correct", "wrong"], (0,)
     if name in ADDRESSED_BY_FLOATS:
         fates, statuses = [*fates, "undecided"], (0, 3)

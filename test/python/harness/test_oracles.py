@@ -180,6 +180,14 @@ def accumulates_in_bf16(a, b, c):
         c[:] = f32(c) + f32(a[:, k : k + 64]) @ f32(b[:, k : k + 64]).T
 
 
+def swaps_the_halves_of_places(values, places, b, c):
+    sparse_gemm(values, places << 16 | places >> 16 & 0xFFFF, b, c)
+
+
+def does_not_count_empty_groups(x, w, ends, y):
+    grouped_gemm(x, w, np.unique(ends[ends > 0]), y)
+
+
 def repeats_a_column(x, values, columns):
     topk(x, values, columns)
     columns[:, 1] = columns[:, 0]
@@ -214,6 +222,8 @@ def divides_by_the_padded_width(x, weight, y, eps):
         ("gemm_bf16", "random", accumulates_in_bf16),
         ("gemm_stream_k", "long sum", accumulates_in_bf16),
         ("tiny_gemm", "wide", rounds_before_the_bias),
+        ("sparse_gemm", "random", swaps_the_halves_of_places),
+        ("grouped_gemm", "empty at both ends", does_not_count_empty_groups),
         ("quantize_fp8", "all negative", plain_fp8.forgets_the_sign),
         ("quantize_fp8", "random", plain_fp8.rounds_twice),
         ("gemm_fp8", "tails", plain_fp8.keeps_the_first_scale),

@@ -81,9 +81,20 @@ def mutate(capsys):
     return run
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_every_mutant_is_well_formed_and_differs(name):
-    source = find_kernel(name).named_ir({}, {})
+# Each mutant is the whole module again, so a program of many like kernels gives one of each kind.
+ONE_OF_EACH = {
+    "gemm_stream_k": [("gemm_stream_k", {"tile_n": 128})],
+    "tiny_gemm": [("tiny_gemm::direct", {"splits": 2}), ("tiny_gemm::streamed", {"splits": 2})],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [each for name in WORKLOADS for each in ONE_OF_EACH.get(name, [(name, {})])],
+    ids=str,
+)
+def test_every_mutant_is_well_formed_and_differs(name, settings):
+    source = find_kernel(name).named_ir({}, settings)
     original = cake.emit(source, "mlir")
     for mutant in mutation.mutants_of(source):
         if mutant.level == "authored":
