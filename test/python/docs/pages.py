@@ -99,10 +99,12 @@ class Reader:
     def _follow(self, example):
         marks, code = example.marks, example.code
         if "tested in" in marks:
-            assert example.page.name in (ROOT / marks["tested in"]).read_text()
+            test = (ROOT / marks["tested in"]).read_text()
+            assert example.page.name in test, "that test does not name this page"
         elif "from" in marks:
             quoted = _words((ROOT / marks["from"]).read_text())
-            assert [part for part in code.split("\n\n") if _words(part) not in quoted] == []
+            for part in code.split("\n\n"):
+                assert _words(part) in quoted, f"{marks['from']} no longer has:\n{part}"
         elif "file" in marks:
             (self.folder / marks["file"]).write_text(code)
         elif "edit" in marks:
@@ -116,7 +118,7 @@ class Reader:
         elif example.language == "python":
             self._run_python(example)
         elif example.language == "mlir":
-            assert cake.check(code).verdict == "pass"
+            assert (report := cake.check(code)).verdict == "pass", str(report)
         elif example.language == "json":
             json.loads(code)
         else:
@@ -125,7 +127,7 @@ class Reader:
     def _edit(self, path, diff):
         lines = diff.splitlines(keepends=True)
         old, new = ("".join(line[1:] for line in lines if line[0] != skip) for skip in "+-")
-        assert path.read_text().count(old) == 1
+        assert path.read_text().count(old) == 1, "the diff needs one place in the file"
         path.write_text(path.read_text().replace(old, new))
 
     def _run_command(self, example, command, shown):
@@ -142,7 +144,7 @@ class Reader:
             old, new = (f"{command}\n{output}" for output in (shown, done.stdout))
             example.page.write_text(example.page.read_text().replace(old, new, 1))
         elif shown:
-            assert done.stdout == shown, "if the output is right, set CAKE_UPDATE_DOCS=1"
+            assert done.stdout == shown, f"if this is right, set CAKE_UPDATE_DOCS=1:\n{done.stdout}"
 
     def _run_python(self, example):
         # The front end reads a kernel's source, so it needs a file.
