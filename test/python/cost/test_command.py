@@ -3,6 +3,7 @@
 import json
 import time
 
+import numpy as np
 import pytest
 
 import cake
@@ -81,11 +82,18 @@ def test_a_corpus_kernel_is_estimated_as_quickly_at_a_hundred_times_the_size(nam
     assert usual.roofline_us > 0
     assert usual.calibrated == (kernel.target == "sm_90a")
     if usual.calibrated:
-        outermost = load_contract(find_contract(kernel)).tensors[0].dimensions[0]
+        tensors = {tensor.name: tensor for tensor in load_contract(find_contract(kernel)).tensors}
+        outermost = next(iter(tensors.values())).dimensions[0]
         shape = problem["shape"] | {outermost: 100 * problem["shape"][outermost]}
+        # Short tables along that size, such as a routing, decide how much work there is.
+        data = {
+            name: np.concatenate([table] * 100)
+            for name, table in problem["data"].items()
+            if table.size < 1000 and tensors[name].dimensions[0] == outermost
+        }
         start = time.process_time()
         try:
-            large = cake.cost(source, shape=shape)
+            large = cake.cost(source, shape=shape, data=data)
         except cake.UsageError as error:
             pytest.skip(f"the kernel does not take that size: {error}")
         assert time.process_time() - start < 3 * usual_s + 0.1

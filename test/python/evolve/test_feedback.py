@@ -92,7 +92,7 @@ def test_the_ptx_in_the_cuda_guide_assembles(task):
         "mbarrier.init": "rr", "mbarrier.arrive.expect_tx": "rr", "mapa": "rrr",
         "mbarrier.arrive.shared": "r", "mbarrier.try_wait": "rr", "createpolicy": "l",
         "cp.async.bulk.tensor.2d.shared": "rlrrr", "cp.async.bulk.tensor.2d.global": "lrrr",
-        "wgmma.mma_async": "ffffll",
+        "wgmma.mma_async": "ffffll", "stmatrix": "rrrrr",
     }  # fmt: skip
     lines = re.findall(r"`([a-z]+\.[^`]*;)`", cuda.GUIDE)
     code = []

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from cake import CakeError, DeviceError, InternalError, UsageError
-from cake.harness.worker import KernelFailure, Worker
+from cake import CakeError, InternalError, UsageError
+from cake.harness.worker import ChildLost, KernelFailure, Worker
 
 KERNEL_STEP = "from cake.harness.worker import step; step('running it', runs_kernel=True)\n"
 
@@ -20,7 +20,7 @@ def test_child_is_kept_between_calls():
         (KERNEL_STEP + "import time; time.sleep(60)", KernelFailure, "within 0.2 s while running"),
         (KERNEL_STEP + "import os; os.kill(os.getpid(), 9)", KernelFailure, r"died \(Killed\)"),
         (KERNEL_STEP + "import cake; raise cake.DeviceError('trap')", KernelFailure, "trap"),
-        ("import os; os._exit(3)", DeviceError, "exit status 3"),
+        ("import os; os._exit(3)", ChildLost, "exit status 3"),
         ("1 / 0", InternalError, "ZeroDivisionError"),
     ],
 )

@@ -129,6 +129,12 @@ def twice(x: InOut[f32, "N", 8], index: In[i32, "N"]):
     per_thread(x, index=index, total=total, warps=2)
 
 
+@cake.program
+def routed(x: InOut[f32, "N", 8], index: In[i32, "N"]):
+    with c.route("any"):
+        twice(x, index)
+
+
 @cake.kernel(target="sm_80", warps=1)
 def one_warp(x: In[bf16, 16, 16], y: InOut[f32, 16, 16]):
     tile = c.smem(bf16, 16, 16)
@@ -167,7 +173,7 @@ def authored_ops():
 
 
 def test_every_authored_op_has_a_spelling():
-    definitions = gemm, hand_offs, twice, one_warp, tensor_memory, across_the_grid
+    definitions = gemm, hand_offs, twice, routed, one_warp, tensor_memory, across_the_grid
     text = "".join(definition.ir() for definition in definitions)
     ops = set(authored_ops())
     assert len(ops) > 60

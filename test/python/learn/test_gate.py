@@ -50,7 +50,9 @@ def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
     ignored = shutil.ignore_patterns("*.so", "__pycache__")
     shutil.copytree(PACKAGE, root / "python/cake", ignore=ignored)
-    shutil.copytree(ROOT / "corpus/normalization", root / "corpus/normalization", ignore=ignored)
+    (family := root / "corpus/normalization").mkdir(parents=True)
+    for name in ("rmsnorm", "rmsnorm_contract", "rows", "row_workload"):
+        shutil.copy(ROOT / f"corpus/normalization/{name}.py", family)
     page = "docs/rules/deadlock.md"
     for name, text in (FILES | {page: (ROOT / page).read_text()}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
