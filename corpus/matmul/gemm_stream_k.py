@@ -73,37 +73,24 @@ def gemm_stream_k(
     c: Out[bf16, "M", "N"],
     *,
     tile_n: int = 0,
-    cluster: int = 2,
-    stages: int = 0,
-    budget: bool = False,
-    depth: int = 4,
+    cluster: int = 0,
 ):
-    tiles = (
-        {(cluster, tile_n): (stages or TILES[cluster, tile_n][0], tile_n + 12)} if tile_n else TILES
-    )
-    plans = {tile: plan(*tile, step_time) for tile, (_, step_time) in tiles.items()}
+    """`tile_n` and `cluster`, unless 0, narrow the choice of tiles."""
+    tiles = [tile for tile in TILES if cluster in (0, tile[0]) and tile_n in (0, tile[1])]
+    assert tiles, f"`cluster` and `tile_n` must fit one of {list(TILES)}"
+    plans = {tile: plan(*tile, TILES[tile][1]) for tile in tiles}
     parts = workspace(f32, maximum(multiprocessors(), 2), 2, 8, 16, 256)
 
     def launch_fastest(tile, *others):
-        (ctas, width), (time, cut, steps, share, workers) = tile, plans[tile]
+        time, cut, steps, share, workers = plans[tile]
         if others and any(plans[other].time < time for other in others):
             launch_fastest(*others)
         else:
-            options = {"width": width, "cluster": ctas}
-            multiply(
-                a,
-                b,
-                c,
-                parts,
-                cut,
-                steps,
-                share,
-                workers,
-                **options,
-                stages=tiles[tile][0],
-                budget=budget,
-            )
-            if cut > 0:
-                add_parts(parts, c, cut, steps, share, **options, depth=depth)
+            options = {"cluster": tile[0], "width": tile[1]}
+            multiply(a, b, c, parts, cut, steps, share, workers, **options, stages=TILES[tile][0])
+            if cut > 0 and steps > 4 * share:
+                add_parts(parts, c, cut, steps, share, **options, depth=8)
+            elif cut > 0:
+                add_parts(parts, c, cut, steps, share, **options, depth=4)
 
     launch_fastest(*tiles)

@@ -4,6 +4,8 @@ The first `cut` tiles have `steps` steps along K each. Those form one stream, of
 takes `share`, and leaves its sums in `parts` as its registers hold them. It then takes turns at the
 other tiles, which it computes whole. The second kernel adds up the parts, always in the same order.
 It is launched while the first still runs, and needs no counter, whose reset would be a launch too.
+
+`parts` is indexed by CTA, by its first or second tile, by warp, and by block of 16 columns.
 """
 
 import math
@@ -74,7 +76,6 @@ def multiply(
     width: int,
     stages: int,
     cluster: int,
-    budget: bool,
 ):
     tiles = math.prod(count_tiles(cluster, width))
     cut, steps, share = stream()
@@ -100,7 +101,7 @@ def multiply(
         for tile in range(cut + worker, tiles, workers):
             yield *origin(tile, rank, cluster, width), 0, cdiv(K, TILE_K), None
 
-    with role("load", warps=1, registers=40 if budget else None):
+    with role("load", warps=1):
         for m, n, first, last, _ in stretches():
             for step in range(first, last):
                 slot, k = ring.acquire(), step * TILE_K
@@ -109,7 +110,7 @@ def multiply(
                 slot.commit()
         ring.drain()
 
-    with role("math", warps=4, instances=2, registers=232 if budget else None) as me:
+    with role("math", warps=4, instances=2) as me:
         warp = 4 * me.index + me.warp
 
         def operands(slot):

@@ -33,6 +33,8 @@ def tiny_gemm(
         direct(*operands, outputs=16)
     elif is_long and N <= 384:
         streamed(*operands, outputs=32, splits=8)
+    elif N <= 1024:
+        streamed(*operands, outputs=8)
     elif N <= 2048:
         streamed(*operands, outputs=16)
     else:

@@ -63,6 +63,7 @@ contract = Contract(
         Case("a tile and a half of rows", sizes(90, 362, 264)),
         Case("wide", sizes(2, 2050, 16)),
         Case("wide with many rows", sizes(33, 2050, 520)),
+        Case("a thousand outputs", sizes(40, 1026, 264)),
         Case("integers", {}, INTEGERS),
         Case("extreme scales", {"M": 17}, {"x": rows_of_every_scale, "bias": zeros}),
         Case("large bias", {}, {"bias": large}),
