@@ -147,6 +147,24 @@ def test_sparsify_keeps_the_larger_two_of_four(device):
         ops.sparsify(a[:, :72])
 
 
+def test_quantised_rows_feed_the_fp8_products(device):
+    x = torch.randn(3, 128).to(device, torch.bfloat16)
+    rows, scales = ops.quantize_fp8(x)
+    identity, one = torch.eye(128, device=device).to(rows.dtype), scales.new_ones(1, 1)
+    torch.testing.assert_close(ops.gemm_fp8(rows, identity, scales, one), x, rtol=0.07, atol=1e-4)
+
+    up = torch.eye(128, device=device).repeat(1, 2, 1).to(rows.dtype)
+    experts = torch.tensor([[0], [-1], [0]], dtype=torch.int32, device=device)
+    layer = up, scales.new_ones(1, 2, 1), identity[None], one, experts, scales.new_ones(3, 1)
+    restored = rows.float() * scales.T
+    expected = torch.nn.functional.silu(restored) * restored * (experts == 0)
+    torch.testing.assert_close(ops.moe_fused(rows, scales, *layer), expected, rtol=0.07, atol=1e-3)
+    with pytest.raises(UsageError, match="multiple of 128 columns, up to 10240, but has 64"):
+        ops.moe_fused(rows[:, :64], scales, *layer)
+    with pytest.raises(UsageError, match="`residual` needs to be f32"):
+        ops.moe_fused(rows, scales, *layer, x)
+
+
 def test_a_compiled_block_takes_any_length(device):
     weight, projection = normal(device, 72), normal(device, 16, 72)
 
