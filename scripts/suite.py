@@ -12,13 +12,15 @@ from xml.etree import ElementTree
 import tidy
 
 JOBS = str(len(os.sched_getaffinity(0)))
+# These include headers that `cake export` writes.
+NEED_AN_EXPORT = (":!examples/export", ":!*/programs/exported.c")
 REPORT = Path("build/report.xml")
 
 
 def sources(*patterns: str) -> list[str]:
     command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "--", *patterns]
-    # A release's samples never change, whatever a later tool thinks of them.
-    command.append(":!test/python/compatibility/releases")
+    # These were written by a release, and not for it.
+    command.append(":!test/python/compatibility/releases/*/stored/*")
     listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return [name for name in listed.splitlines() if Path(name).exists()]
 
@@ -48,8 +50,7 @@ STAGES: dict[str, Callable[[], Counter[str]]] = {
     "clang-format": lambda: checks(
         ["clang-format", "--dry-run", "--Werror", *sources("*.c", "*.cpp", "*.h")]
     ),
-    # The example's headers exist only after an export.
-    "clang-tidy": lambda: tidy.check(sources("*.c", "*.cpp", ":!examples/export"), int(JOBS)),
+    "clang-tidy": lambda: tidy.check(sources("*.c", "*.cpp", *NEED_AN_EXPORT), int(JOBS)),
     "ruff": lambda: checks(["ruff", "check"], ["ruff", "format", "--check"]),
     "mypy": lambda: checks(["mypy"]),
 }

@@ -50,7 +50,6 @@ def check(names: list[str], jobs: int) -> Counter[str]:
     llvm = subprocess.check_output(["llvm-config", "--includedir"], text=True).strip()
     folders = (Path("build/include").resolve(), Path("build/example").resolve(), llvm)
     flags = (f"-I{Path('include').resolve()}", *(f"-isystem{folder}" for folder in folders))
-    includes = [f"--extra-arg={flag}" for flag in flags]
     deadline = time.monotonic() + BUDGET_S
     PASSED.mkdir(parents=True, exist_ok=True)
 
@@ -62,8 +61,11 @@ def check(names: list[str], jobs: int) -> Counter[str]:
             print(f"{name}: skipped, for lack of time", flush=True)
             return "skipped"
         start = time.monotonic()
-        extra = [] if Path(name).resolve() in compiled else includes
-        command = ["clang-tidy", "--quiet", "-p", "build", *extra, name]
+        command = ["clang-tidy", "--quiet", name]
+        if Path(name).resolve() in compiled:
+            command += ["-p", "build"]
+        else:
+            command += ["--", "-std=c11" if name.endswith(".c") else "-std=c++17", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         print(f"{name}: {time.monotonic() - start:.0f} s", flush=True)
         if result.returncode:
