@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 using namespace cake;
 using llvm::StringRef;
@@ -81,11 +82,19 @@ std::string Screener::takeName(StringRef name, StringRef rest) {
   return reach(depth + used.depth);
 }
 
-static size_t measureString(StringRef rest) {
-  size_t end = 1;
-  while (end < rest.size() && rest[end] != '"')
-    end += rest[end] == '\\' ? 2 : 1;
-  return end + 1;
+/// Names and messages end up in JSON, which holds only UTF-8.
+static std::string takeString(StringRef &rest) {
+  std::string bytes;
+  for (rest = rest.substr(1); !rest.empty() && !rest.consume_front("\"");) {
+    uint8_t byte = rest.front();
+    size_t length = byte == '\\' ? 2 : 1;
+    if (byte == '\\' && rest.size() > 2 &&
+        llvm::tryGetHexFromNibbles(rest[1], rest[2], byte))
+      length = 3;
+    bytes.push_back(static_cast<char>(byte));
+    rest = rest.substr(length);
+  }
+  return llvm::json::isUTF8(bytes) ? "" : "this string is not UTF-8";
 }
 
 std::string Screener::take(StringRef &rest) {
@@ -104,10 +113,10 @@ std::string Screener::take(StringRef &rest) {
     StringRef name = advance(rest.find_if_not(continues, 1));
     return takeName(name, rest);
   }
+  if (first == '"')
+    return takeString(rest);
   if (rest.starts_with("//"))
     advance(rest.find_first_of("\r\n"));
-  else if (first == '"')
-    advance(measureString(rest));
   else
     advance(rest.starts_with("->") ? 2 : 1);
   if (StringRef("([{<").contains(first))

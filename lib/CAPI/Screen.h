@@ -16,7 +16,8 @@ struct Objection {
 };
 
 /// The first place at which `ir` would cost MLIR all its stack, its memory or
-/// its time, if there is one. The parser has no limits of its own.
+/// its time, or holds what CAKE could not report. The parser has no such
+/// checks.
 std::optional<Objection> screen(llvm::StringRef ir);
 
 } // namespace cake

@@ -94,8 +94,17 @@ def doubling_aliases(count, form):
         ("#m = affine_map<(d) -> (" + "- " * 200_000 + "d)>", "`affine_map` is not part"),
         (KERNEL.format("%0 = arith.addi %a#4000000000, %a#1 : i32"), "must be below 65536"),
         ("#a = array<index: 1>", "an `array` needs"),
+        (KERNEL.format(r'cake_role.role "\FF" warps 1 {}'), "this string is not UTF-8"),
     ],
-    ids=["brackets", "deep aliases", "doubling aliases", "affine", "result number", "array"],
+    ids=[
+        "brackets",
+        "deep aliases",
+        "doubling aliases",
+        "affine",
+        "result number",
+        "array",
+        "bytes",
+    ],
 )
 def test_text_that_the_parser_would_not_survive(text, message):
     assert message in refusal(text).message
