@@ -25,7 +25,7 @@ from cake.lang import (
     target="sm_90a",
     warps=warps_for,
     grid=lambda M: M,
-    occupancy=lambda N, depth: 32 // warps_for(N, depth),
+    occupancy=lambda N, depth: min(32 // warps_for(N, depth), 24),
     space={"depth": (1, 2, 4, 8, 16)},
 )
 def layernorm(

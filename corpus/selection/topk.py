@@ -37,10 +37,8 @@ from cake.lang import (
 )
 
 WARPS, THREADS = 16, 512
-# The elements of a sector, and of a thread's batch.
-SECTOR, BATCH = 8, 16
-# Room for candidates beyond the K.
-SPARE = 4096
+# The elements of a sector, and the room for candidates beyond the K.
+SECTOR, SPARE = 8, 4096
 
 
 def put(entries, place, key, column):
@@ -66,6 +64,8 @@ class Row:
 
     def __init__(self, x, width):
         self.x, self.width, self.length = x, width, x.shape[1]
+        # The elements of a thread's batch. Narrow loads need more registers for their masks.
+        self.step = 16 if width == 4 else 8
 
     def _read(self, firsts, cache=None):
         x, width = self.x, self.width
@@ -90,13 +90,13 @@ class Row:
         return first + i // self.width * self.width * THREADS + i % self.width
 
     def batch(self, first):
-        firsts = [self.column(first, i) for i in range(0, BATCH, self.width)]
+        firsts = [self.column(first, i) for i in range(0, self.step, self.width)]
         return self._read(firsts, "no_allocate")
 
     def reaching(self, batch, first, bound):
         """A bit for each element of a batch that is not below `bound`."""
         found = i32(0)
-        for start in unroll(0, BATCH, self.width):
+        for start in unroll(0, self.step, self.width):
             piece = range(start, start + self.width)
             bits = sum(where(batch[i] < bound, 0, i32(1 << i)) for i in piece)
             found |= where(self.column(first, start) < self.length, bits, 0)
@@ -141,12 +141,12 @@ def topk(
     rank = expected + 4 * sqrt(expected.to(f32), approximate=True).to(i32) + 8
     bound = value_of(select(minimum(rank, N // sparsity), sampled, digits=2)[0])
 
-    for first in range(width * thread, N, BATCH * THREADS):
-        following = row.batch(first + BATCH * THREADS)
+    for first in range(width * thread, N, row.step * THREADS):
+        following = row.batch(first + row.step * THREADS)
         if (kept := row.reaching(batch, first, bound)) != 0:
             place = atomic_add(totals, popcount(kept), at=0)
-            for n in range(minimum(popcount(kept), BATCH)):
-                i = trailing_zeros(kept) % BATCH
+            for n in range(minimum(popcount(kept), row.step)):
+                i = trailing_zeros(kept) % row.step
                 put(candidates, place + n, key_of(pick(batch, i)), row.column(first, i))
                 kept &= kept - 1
         batch = following
