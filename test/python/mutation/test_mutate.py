@@ -213,7 +213,7 @@ def test_refuses_a_kernel_that_is_wrong_already(mutate, total):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        ("[", "is not a report"),
+        ("[", "is not JSON"),
         ('{"format": "cake-mutants", "version": 1, "kernel": "total"}', "is not a report"),
         ('{"format": "cake-mutants", "version": 2}', "has version 2 of cake-mutants"),
         ('{"format": "cake-mutants", "version": 1, "kernel": "other"}', "mutants of `other`"),

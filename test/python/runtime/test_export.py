@@ -126,9 +126,10 @@ def tensor(name, dtype, *shape, **more):
 
 @pytest.mark.parametrize("workload", corpus.workloads(), ids=lambda each: each.name)
 def test_the_corpus(mock, tmp_path, workload):
-    plan = plan_of(find_kernel(workload.name).named_ir({}, {}))
+    small = load_contract(workload.contract_path).small
+    plan = plan_of(find_kernel(workload.name).named_ir(small, {}))
     mock.state.major = int(re.search(r"\d+", plan["kernels"][0]["target"])[0]) // 10
-    twins, small = Twins(mock, tmp_path, plan), load_contract(workload.contract_path).small
+    twins = Twins(mock, tmp_path, plan)
     arguments = [
         DeviceArray.empty([small.get(extent, extent) for extent in each["shape"]], each["dtype"])
         if "shape" in each
