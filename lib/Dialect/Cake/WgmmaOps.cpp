@@ -16,14 +16,9 @@ struct Matrix {
 static FailureOr<Matrix> getOperandMatrix(Location loc, Type type,
                                           StringRef name) {
   if (auto held = dyn_cast<FragmentType>(type); held && name == "A") {
-    // Each warp gives its own rows, in the registers that `mma` would take.
-    if (held.getLayout() == Layout::MmaA &&
-        held.getRows() * kWarpgroupWarps == kWgmmaRows)
-      return Matrix{kWgmmaRows, held.getColumns(), held.getElementType()};
     if (held.getLayout() != Layout::WgmmaA || !held.isTile())
       return (report(loc, Rule::TypeMismatch)
-              << "operand A in registers must be a wgmma_a tile, or an mma_a "
-                 "tile of 16 rows, but got "
+              << "operand A in registers must be a wgmma_a tile, but got "
               << type)
           .help("change an accumulator's layout with `as_operand`");
     return Matrix{held.getRows(), held.getColumns(), held.getElementType()};
@@ -93,17 +88,11 @@ LogicalResult WgmmaOp::inferReturnTypes(MLIRContext *context,
            << "needs operands of 16-bit or 8-bit floats, but got "
            << a->element;
   auto aView = dyn_cast<res::BufferType>(operands[0].getType());
-  auto aHeld = dyn_cast<FragmentType>(operands[0].getType());
-  if (getByteWidth(a->element) == 1) {
-    if (aHeld && aHeld.getLayout() != Layout::MmaA)
-      return (report(loc, Rule::InstructionForm)
-              << "an 8-bit operand A in registers must be an mma_a tile")
-          .help("load each warp's 16 rows with `ldmatrix(view, \"mma_a\")`");
-    if ((aView && aView.getTransposed()) ||
-        !cast<res::BufferType>(operands[1].getType()).getTransposed())
-      return report(loc, Rule::InstructionForm)
-             << "8-bit operands must be stored as MxK and NxK";
-  }
+  if (getByteWidth(a->element) == 1 &&
+      (!aView || aView.getTransposed() ||
+       !cast<res::BufferType>(operands[1].getType()).getTransposed()))
+    return report(loc, Rule::InstructionForm)
+           << "8-bit operands must lie in shared memory, stored as MxK and NxK";
   int64_t depth = spread * kWgmmaDepthBytes / getByteWidth(a->element);
   if (a->rows % kWgmmaRows != 0 || b->rows % depth != 0 ||
       b->columns % kWgmmaColumnStep != 0 || b->columns > kWgmmaMaxColumns)

@@ -4,7 +4,7 @@
 !Half = !cake.fragment<64x64xbf16, wgmma_acc>
 %a = builtin.unrealized_conversion_cast to !Half
 %b = cake_res.shared "b" : !Tile
-// expected-error @below {{[type-mismatch] operand A in registers must be a wgmma_a tile, or an mma_a tile of 16}}
+// expected-error @below {{[type-mismatch] operand A in registers must be a wgmma_a tile, but got}}
 // expected-note @below {{help: change an accumulator's layout}}
 %t = cake.wgmma %a, %b : !Half, !Tile
 
@@ -45,7 +45,7 @@
 
 !Bytes = !cake_res.buffer<64x64xf8E4M3FN, swizzle 64>
 %a = cake_res.shared "a" : !Bytes
-// expected-error @below {{[instruction-form] 8-bit operands must be stored as MxK and NxK}}
+// expected-error @below {{[instruction-form] 8-bit operands must lie in shared memory, stored as MxK}}
 %t = cake.wgmma %a, %a : !Bytes, !Bytes
 
 // -----

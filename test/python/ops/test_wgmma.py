@@ -47,8 +47,6 @@ def product(
         left = left.T
     elif a_from == "registers":
         left = c.load_fragment(a, A0, A1, at=(0, 0), layout="wgmma_a")
-    elif a_from == "warps":
-        left = c.ldmatrix(left.rows(16 * c.warp_id(), 16), "mma_a")
     c.store_fragment(d, c.wgmma(left, right.T if b_from == "K" else right).wait(), at=(0, 0))
 
 
@@ -82,18 +80,6 @@ def test_shapes(run, numbers, m, n, k, b_from):
 def test_8_bit_operands(run, numbers, dtype, swizzle):
     a, b = numbers(dtype, 64, 160, limit=4), numbers(dtype, 160, 24, limit=4)
     assert (multiply(run, a, b, dtype, "K", "K", swizzle) == wide(a) @ wide(b)).all()
-
-
-@pytest.mark.parametrize("dtype", [f8e4m3, f8e5m2, bf16], ids=str)
-def test_each_warp_may_give_its_rows_as_for_mma(run, numbers, dtype):
-    a, b = numbers(dtype, 64, 160, limit=4), numbers(dtype, 160, 24, limit=4)
-    assert (multiply(run, a, b, dtype, "warps", "K", 128) == wide(a) @ wide(b)).all()
-
-
-def test_8_bit_elements_cannot_be_placed_as_wider_ones():
-    sizes = {"A0": 64, "A1": 32, "B0": 8, "B1": 32, "M": 64, "N": 8}
-    with pytest.raises(cake.CompileError, match="must be an mma_a tile"):
-        product.ir(dtype=f8e4m3, a_from="registers", b_from="K", swizzle=128, **sizes)
 
 
 def test_sums_agree_within_rounding(run):
