@@ -88,9 +88,7 @@ def gemm_stream_k(
         else:
             options = {"cluster": tile[0], "width": tile[1]}
             multiply(a, b, c, parts, cut, steps, share, workers, **options, stages=TILES[tile][0])
-            if cut > 0 and steps > 4 * share:
-                add_parts(parts, c, cut, steps, share, **options, depth=8)
-            elif cut > 0:
-                add_parts(parts, c, cut, steps, share, **options, depth=4)
+            if cut > 0:
+                add_parts(parts, c, cut, steps, share, **options)
 
     launch_fastest(*tiles)

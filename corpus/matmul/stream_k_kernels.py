@@ -138,7 +138,7 @@ def add_parts(
     *,
     width: int,
     cluster: int,
-    depth: int,
+    depth: int = 8,
 ):
     """Each warp takes a block of 16x16, and loads `depth` of its parts at once."""
     cut, steps, share = stream()

@@ -35,6 +35,7 @@ from cake.lang import (
     warp_id,
 )
 
+ROWS = 16
 # The four lanes that share a row load 8 elements each.
 STEP = 32
 
@@ -50,11 +51,9 @@ def domain():
 def multiply(xs, weights, total):
     """One step, on the lane's piece of every eighth row of both operands."""
     for k in unroll(0, 8, 4):
-        blocks = zip(xs[0::2], xs[1::2], strict=True)
-        a = [piece[k + j + i] for two in blocks for j in (0, 2) for piece in two for i in (0, 1)]
+        a = [piece[k + pair + i] for pair in (0, 2) for piece in xs for i in (0, 1)]
         b = [piece[k + i] for piece in weights for i in range(4)]
-        rows, outputs = total.shape
-        total = mma(pack(a, rows, 16, "mma_a"), pack(b, 16, outputs, "mma_b"), into=total)
+        total = mma(pack(a, ROWS, 16, "mma_a"), pack(b, 16, 8 * len(weights), "mma_b"), into=total)
     return total
 
 
@@ -70,22 +69,21 @@ def direct(
     bias: In[bf16, "N", align(2)],
     y: Out[bf16, "M", "N"],
     *,
-    rows: int = 16,
     outputs: int = 8,
     warps: int = 8,
     depth: int = 4,
     splits: int = 1,
 ):
     M, N, K = domain()
-    grid(cdiv(N, outputs) * splits, cdiv(M, rows))
-    of_warps = smem(f32, warps, rows, outputs)
-    of_ctas = smem(f32, splits, rows * outputs)
+    grid(cdiv(N, outputs) * splits, cdiv(M, ROWS))
+    of_warps = smem(f32, warps, ROWS, outputs)
+    of_ctas = smem(f32, splits, ROWS * outputs)
 
-    m, n, rank = cta_id(1) * rows, cta_id() // splits * outputs, cluster_rank()
+    m, n, rank = cta_id(1) * ROWS, cta_id() // splits * outputs, cluster_rank()
     # The elements of the tile that this thread adds up.
-    mine = [first + thread_id() for first in range(0, rows * outputs, 32 * warps)]
+    mine = [first + thread_id() for first in range(0, ROWS * outputs, 32 * warps)]
     spots = [divmod(element, outputs) for element in mine]
-    wanted = [(i < rows) & (m + i < M) & (n + j < N) for i, j in spots]
+    wanted = [(i < ROWS) & (m + i < M) & (n + j < N) for i, j in spots]
     column = n + thread_id() % outputs
     dependency_wait()
     launch_dependents()
@@ -99,12 +97,12 @@ def direct(
             for line, mask in zip(lines, inside, strict=True)
         ]
 
-    total = fragment(0.0, f32, rows, outputs, "mma_acc")
+    total = fragment(0.0, f32, ROWS, outputs, "mma_acc")
     reach = depth * STEP
     for start in range((warp_id() * splits + rank) * reach, K, warps * splits * reach):
         ks = [start + STEP * i + lane_id() % 4 * 8 for i in range(depth)]
         weights = [pieces(weight, n, outputs, k, "no_allocate") for k in ks]
-        xs = [pieces(x, m, rows, k) for k in ks]
+        xs = [pieces(x, m, ROWS, k) for k in ks]
         for i in unroll(depth):
             total = multiply(xs[i], weights[i], total)
     store_fragment(of_warps[warp_id()], total)

@@ -22,9 +22,9 @@ def tiny_gemm(
     operands = x, weight, bias, y
     tiles, is_long = cdiv(M, 16) * cdiv(N, 8), K > 4096
     if K <= 256:
-        direct(*operands, outputs=16, depth=1)
+        direct(*operands, warps=4, depth=2)
     elif is_long and tiles <= 16:
-        direct(*operands, depth=8, splits=8)
+        direct(*operands, depth=7, splits=8)
     elif is_long and tiles <= 64 and M <= 16:
         direct(*operands, outputs=16, splits=8)
     elif not is_long and K > 1024 and tiles <= 128:
