@@ -187,9 +187,8 @@ class Task:
             lines.append(line)
         baseline = contract.baseline_for(self.shape)
         against = f", against {baseline.name}" if baseline else ""
-        lines.append(
-            f"Timed at {format_entries(self.shape)}{against}. It must also be right in these cases:"
-        )
+        lines.append(f"Timed at {format_entries(self.shape)}{against}, one call at a time.")
+        lines.append("L2 is emptied before each call. It must also be right in these cases:")
         lines += [f"- {trial.name}: {format_entries(trial.shape)}" for trial in self.trials()]
         lines.append("A size that the kernel fixes at compile time keeps its timed value in them.")
         return "\n".join(lines)

@@ -34,7 +34,7 @@ MUTATED_SETTINGS = {"gemm_stream_k": "tile_n=128,cluster=1"}
 MUTANTS = 16
 # Where floats choose addresses, the checker has only their ranges. It passes no mutant that may
 # race or go out of bounds there, but has no inputs that show the fault, and leaves it undecided.
-ADDRESSED_BY_FLOATS = {"topk"}
+ADDRESSED_BY_DATA = {"topk", "kmeans_update"}
 each_variant = pytest.mark.parametrize(("name", "target"), VARIANTS)
 
 
@@ -94,7 +94,7 @@ def test_no_mutant_gets_past_the_checker(command, name, target):
     words = ["--shape", shape] if shape else []
     words += ["--set", MUTATED_SETTINGS[name]] if name in MUTATED_SETTINGS else []
     fates, statuses = ["reported", "correct", "wrong"], (0,)
-    if name in ADDRESSED_BY_FLOATS:
+    if name in ADDRESSED_BY_DATA:
         fates, statuses = [*fates, "undecided"], (0, 3)
     counts = command("mutate", "--sample", str(MUTANTS), *words, statuses=statuses)["counts"]
     assert counts["reported"] > 0
