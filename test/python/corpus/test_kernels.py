@@ -32,7 +32,7 @@ MUTATED_SHAPES = {
 # Each mutant is checked whole, so a program of many like kernels is held to one of them.
 MUTATED_SETTINGS = {"gemm_stream_k": "tile_n=128,cluster=1"}
 MUTANTS = 16
-# Where floats choose addresses, the checker has only their ranges. It passes no mutant that may
+# Where data chooses addresses, the checker has only their ranges. It passes no mutant that may
 # race or go out of bounds there, but has no inputs that show the fault, and leaves it undecided.
 ADDRESSED_BY_DATA = {"topk", "kmeans_update"}
 each_variant = pytest.mark.parametrize(("name", "target"), VARIANTS)
