@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cake.errors import CakeError, UsageError
+from cake.errors import CakeError, DeviceError, UsageError
 
 MAX_FILE_CHARACTERS = 64 << 20
 
@@ -62,6 +62,13 @@ def read_imports(path: Path) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
+def raise_if_gpu_is_full(error: BaseException) -> None:
+    """PyTorch's lack of memory is the fault of neither the contract nor the kernel."""
+    if type(error).__name__ == "OutOfMemoryError":
+        cause = str(error).partition("\n")[0]
+        raise DeviceError(f"the GPU has no room for the tensors and the oracle: {cause}") from None
+
+
 @contextlib.contextmanager
 def user_code(path: Path) -> Iterator[None]:
     """Turns an exception into a `UsageError` at the last line of `path` that it passed through."""
@@ -73,6 +80,7 @@ def user_code(path: Path) -> Iterator[None]:
         where = f"{error.filename or path}:{error.lineno or 1}"
         raise UsageError(f"{where}: invalid Python: {error.msg}") from None
     except (Exception, SystemExit) as error:
+        raise_if_gpu_is_full(error)
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path.resolve())]
         where = f"{path}:{lines[-1]}" if lines else str(path)

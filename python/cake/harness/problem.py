@@ -13,7 +13,7 @@ from cake.harness import dtypes
 from cake.harness.arrays import Array, Arrays, DType
 from cake.harness.compare import compare, default_tolerance
 from cake.harness.contract import Scalar, Shape, Tensor, call_by_name, load_contract
-from cake.harness.loading import user_code
+from cake.harness.loading import raise_if_gpu_is_full, user_code
 from cake.runtime import numpy_dtype
 
 # A NaN in every floating-point type, and -1 as an integer.
@@ -81,6 +81,7 @@ class Problem:
                 for tensor in contract.tensors
             }
         except (MemoryError, ValueError, RuntimeError) as error:
+            raise_if_gpu_is_full(error)
             raise UsageError(f"cannot allocate the tensors of this shape: {error}") from None
         with user_code(instance.contract_path):
             for argument in contract.arguments:

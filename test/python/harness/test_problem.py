@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cake import UsageError
+from cake import DeviceError, UsageError
 from cake.harness import Case, Contract, Input, Output, Tolerance
 from cake.harness.arrays import NumpyArrays
 from cake.harness.compare import compare
@@ -150,6 +150,19 @@ def test_a_floor_admits_rounding_in_rows_that_cancel():
 def test_faulty_contract_is_named(make, fields, message):
     with pytest.raises(UsageError, match=message):
         make(**fields)
+
+
+def test_a_full_gpu_is_blamed_on_neither_contract_nor_kernel(make, monkeypatch):
+    class OutOfMemoryError(RuntimeError):
+        pass
+
+    def fail(*_):
+        raise OutOfMemoryError("Tried to allocate 16 GiB")
+
+    for step in ("normal", "filled"):
+        monkeypatch.setattr(NumpyArrays, step, fail)
+        with pytest.raises(DeviceError, match=r"no room.*16 GiB"):
+            make()
 
 
 @pytest.mark.parametrize(
