@@ -36,6 +36,7 @@ def refusal(source):
         ("unroll(10**9)", ITEMS),
         ("for _ in itertools.count(): pass", "after 500000 steps"),
         ("spin()", "`spin` still runs after 5000000 lines"),
+        ("stand()", "`stand` still runs after 5000000 lines"),
         ("inlined()", "more than 40 deep"),
         ("in_python()", "recurses without end"),
         ("+".join(["lane_id()"] * 900), "nested too deeply"),
@@ -57,6 +58,10 @@ def test_compile_time_work(tmp_path, body, message):
             while True:
                 try: pass
                 except Exception: pass
+        def stand():
+            try: pass
+            finally: pass
+            while True: pass
         def inlined(): inlined()
         def in_python():
             try: in_python()

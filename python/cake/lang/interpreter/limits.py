@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import sys
 import types
 from collections.abc import Callable
@@ -41,19 +43,32 @@ class _OutOfLines(BaseException):
     """It passes the helper's own `except Exception`."""
 
 
+@functools.lru_cache(maxsize=1024)
+def _jumps_to_self(code: types.CodeType) -> frozenset[int]:
+    """Where the code has a `while True: pass` on one line, of which Python 3.11 reports no trip."""
+    return frozenset(
+        op.offset
+        for op in dis.get_instructions(code)
+        if op.opcode in dis.hasjrel and op.argval == op.offset
+    )
+
+
 def run_counted(function: types.FunctionType, call: Callable[[], Any]) -> Any:
     """Calls one of the author's functions, and counts the lines that it runs in its own file."""
     lines = 0
 
     def count(frame: types.FrameType, event: str, argument: Any) -> Any:
         nonlocal lines
-        lines += 1
+        lines += event != "opcode" or frame.f_lasti in _jumps_to_self(frame.f_code)
         if lines > MAX_PYTHON_LINES:
             raise _OutOfLines
         return count
 
     def enter(frame: types.FrameType, event: str, argument: Any) -> Any:
-        return count if frame.f_globals is function.__globals__ else None
+        if frame.f_globals is not function.__globals__:
+            return None
+        frame.f_trace_opcodes = bool(_jumps_to_self(frame.f_code))
+        return count
 
     # A debugger keeps its place, and so does a count that has already begun.
     if sys.gettrace() is not None:
