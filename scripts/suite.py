@@ -73,7 +73,7 @@ def main(names: list[str]) -> int:
         counts = STAGES[name]()
         summary.append(f"{name:<14}{describe(counts)} in {time.monotonic() - start:.0f} s")
         total += counts
-    print("", *summary, describe(total), sep="\n")
+    print("", *summary, f"{total['passed']} passed, {total['failed']} failed", sep="\n")
     return 1 if total["failed"] else 0
 
 
