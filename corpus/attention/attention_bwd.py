@@ -274,6 +274,7 @@ def finish(
     grid(size("P", max=2**21), size("H", max=1024))
     number, head = cta_id(0), cta_id(1)
     queries = tiles_of(q_offsets, "Tq", tile)
+    require(size("P") >= queries.count, "each tile of queries needs its sums")
     staging = smem(dtype, 2, 8 * pieces, 64, swizzle=128)
 
     with role("half", warps=4, instances=2) as me:

@@ -6,7 +6,10 @@ from cake.harness import Output, Tolerance
 
 # One unit in the last place of bf16, and the error of long sums in fp32.
 RELATIVE, ABSOLUTE = 2**-7, 1e-4
-MEANS = Output("means", "dtype", "B", "K", "D", tolerance=Tolerance(RELATIVE, ABSOLUTE))
+# Atomics choose the order of the sums.
+MEANS = Output(
+    "means", "dtype", "B", "K", "D", tolerance=Tolerance(RELATIVE, ABSOLUTE), repeatable=False
+)
 
 
 def repeats_an_earlier_row(rows, squares, xp):

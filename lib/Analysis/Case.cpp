@@ -83,6 +83,7 @@ makeOptionsFor(const Case &chosen, uint64_t budget,
   options.budget = budget;
   options.seed = chosen.seed;
   options.knownScalars = true;
+  options.spanningOffsets = chosen.spanning;
   options.choose = [&chosen, influence,
                     asked = size_t{0}](const Question &question) mutable {
     bool onlyAddresses = question.kind == Question::Kind::Element &&

@@ -25,6 +25,8 @@ struct Case {
   /// allowed, in a cycle, or else from the seed.
   std::vector<int64_t> pattern;
   uint64_t seed = 0;
+  /// Offsets start and end at their bounds.
+  bool spanning = false;
 
   /// A case that no verdict depends on may be cut short after so many steps.
   uint64_t prefix = 0;
@@ -35,7 +37,8 @@ struct Case {
 
   /// What decides the run.
   auto key() const {
-    return std::tie(sizes, grid, clusters, scalars, elements, pattern, seed);
+    return std::tie(sizes, grid, clusters, scalars, elements, pattern, seed,
+                    spanning);
   }
 };
 

@@ -74,6 +74,9 @@ private:
   void addConsequences(unsigned site, bool side);
   void addUnequalPeers();
   void addData();
+  void addSpanningOffsets();
+  /// The sizes that `expr` depends on, by position.
+  llvm::SmallVector<unsigned> getSizesIn(const plan::Expr &expr);
   /// A goal that is not `needed` is dropped if it is heavy work.
   void addGoal(Term goal, const llvm::Twine &purpose, bool needed = true,
                Extent extent = Extent::Witness);

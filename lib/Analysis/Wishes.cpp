@@ -238,6 +238,16 @@ std::vector<Case> Picker::pickFirst() {
   return take();
 }
 
+SmallVector<unsigned> Picker::getSizesIn(const plan::Expr &expr) {
+  std::vector<Term> parts = terms.cone(domain.translate(expr));
+  SmallVector<unsigned> found;
+  for (unsigned size = 0; size < domain.progressions.size(); ++size)
+    if (std::optional<Term> variable = domain.getVariable(size);
+        variable && llvm::is_contained(parts, *variable))
+      found.push_back(size);
+  return found;
+}
+
 /// Gives the tensors that steer the kernel several elements, and their
 /// elements room for long runs.
 void Picker::addData() {
@@ -245,11 +255,8 @@ void Picker::addData() {
   int64_t longest = (stages + 1) * dataTile;
   SmallVector<int64_t> sizes = getLeastSizes();
   auto widenSizes = [&](const plan::Expr &expr, int64_t to) {
-    std::vector<Term> parts = terms.cone(domain.translate(expr));
-    for (auto [index, size] : llvm::enumerate(sizes))
-      if (std::optional<Term> variable = domain.getVariable(index);
-          variable && llvm::is_contained(parts, *variable))
-        size = std::max(size, to);
+    for (unsigned size : getSizesIn(expr))
+      sizes[size] = std::max(sizes[size], to);
   };
   for (auto [argument, influence] : llvm::zip(
            domain.signature.arguments, machine::getArgumentInfluence(code))) {
@@ -279,9 +286,41 @@ void Picker::addData() {
     add(base);
 }
 
+/// Only offsets that span their range, on a whole grid, show a gap in an output
+/// whose writes they place. Their runs are empty, whole tiles and ragged.
+void Picker::addSpanningOffsets() {
+  constexpr int64_t kElements = 4;
+  SmallVector<int64_t> sizes = getLeastSizes();
+  int64_t tile = 0;
+  for (const plan::Argument &argument : domain.signature.arguments) {
+    if (!argument.precondition.describesOffsets() || argument.shape.empty())
+      continue;
+    for (unsigned size : getSizesIn(argument.shape.back()))
+      sizes[size] = std::max(sizes[size], kElements);
+    tile = std::max(tile, dataTile);
+    for (unsigned size : getSizesIn(*argument.precondition.max)) {
+      tile = std::max(tile, tiles[size]);
+      sizes[size] = std::max(sizes[size], 2 * tile + kElements + 1);
+    }
+  }
+  std::optional<Case> base =
+      tile == 0 ? std::nullopt : near(sizes, 1, "offsets span their range");
+  if (!base)
+    return;
+  base->clusters.clear();
+  base->spanning = true;
+  base->prefix = kLightSteps;
+  for (int64_t step : {int64_t{0}, tile, tile / 2 + 1}) {
+    base->pattern = {step};
+    add(base);
+  }
+}
+
 std::vector<Case> Picker::pickMissing(const Seen &seen) {
-  if (seen.sampledData)
+  if (seen.sampledData) {
     addData();
+    addSpanningOffsets();
+  }
   points.clear();
   for (auto [index, site] : llvm::enumerate(sites)) {
     for (bool side : {true, false}) {

@@ -21,6 +21,7 @@ cake_add_library(CakeMachine
   Ranges.cpp
   Registers.cpp
   Report.cpp
+  Roaming.cpp
   Scheduler.cpp
   Shadow.cpp
   SharedAccess.cpp

@@ -190,8 +190,8 @@ struct ArgumentUse {
   std::optional<uint32_t> writer;
   /// Something other than an atomic accesses it.
   bool plainAccess = false;
-  /// The contents of an integer tensor decide which elements are written.
-  bool placedByData = false;
+  /// The integer tensors whose contents decide which elements are written.
+  llvm::SmallVector<unsigned, 2> placers;
   /// A `while` takes tickets from it, so one CTA can take any share of them.
   bool drawnInLoop = false;
 };
@@ -237,6 +237,9 @@ struct Code {
 /// still have a register of its own.
 void findInfluence(Code &code);
 
+/// The operands that decide which shared memory `op` reads; none if it reads
+/// none.
+llvm::ArrayRef<Register> getReadOperands(const Instruction &op);
 /// Sets `Instruction::roams`. It too needs a register for each value.
 void findRoamingReads(Code &code);
 

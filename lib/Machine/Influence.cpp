@@ -283,7 +283,8 @@ static void findArgumentUses(Code &code) {
   }
 }
 
-static bool isPlacedByData(const Code &code, unsigned argument) {
+static llvm::SmallVector<unsigned, 2> findPlacers(const Code &code,
+                                                  unsigned argument) {
   Slice slice(code, /*effects=*/false);
   for (auto [at, op] : llvm::enumerate(code.instructions)) {
     if (getArgument(code, op) != argument || !writesTensor(op))
@@ -295,11 +296,12 @@ static bool isPlacedByData(const Code &code, unsigned argument) {
   }
   slice.stopsAtFloats = true;
   slice.spread(0, code.instructions.size() - 1);
-  for (auto [declared, marks] :
-       llvm::zip(code.kernel.signature.arguments, slice.arguments))
+  llvm::SmallVector<unsigned, 2> placers;
+  for (auto [index, declared, marks] :
+       llvm::enumerate(code.kernel.signature.arguments, slice.arguments))
     if (marks != 0 && !isFloat(declared.dtype))
-      return true;
-  return false;
+      placers.push_back(index);
+  return placers;
 }
 
 /// Finds what decides whether the loop with the test `test` goes on.
@@ -354,7 +356,8 @@ void machine::findInfluence(Code &code) {
   findSites(code);
   findRoamingReads(code);
   for (auto [argument, use] : llvm::enumerate(code.arguments))
-    use.placedByData = use.writer && isPlacedByData(code, argument);
+    if (use.writer)
+      use.placers = findPlacers(code, argument);
 
   for (const Instruction &op : code.instructions)
     if (op.opcode == Opcode::While)

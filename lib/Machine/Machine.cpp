@@ -176,6 +176,21 @@ Tensor &Heap::declare(const void *key, const plan::Argument &declared,
   return *tensor;
 }
 
+/// Whether the data that `run` chose may be to blame for a gap in `argument`.
+/// No precondition can say that an index covers a tensor, and the next launch
+/// may choose its data differently. Offsets that span their range leave nothing
+/// out, so they excuse no gap in what the kernel must write alone.
+static bool mayBeLeftOut(Run &run, unsigned argument) {
+  bool writesAll =
+      run.code.kernel.signature.arguments[argument].access == plan::Access::Out;
+  return run.hasChosen && (run.tensors[argument]->scratch ||
+                           llvm::any_of(run.code.arguments[argument].placers,
+                                        [&](unsigned placer) {
+                                          return !writesAll ||
+                                                 !spansItsRange(run, placer);
+                                        }));
+}
+
 void Heap::launch(const Code &code, const plan::Launch &launch,
                   llvm::ArrayRef<Tensor *> tensors, Result &result) {
   bool simulate = options.use == Use::Simulate;
@@ -198,13 +213,15 @@ void Heap::launch(const Code &code, const plan::Launch &launch,
   if (run.totalClusters != 0 &&
       (!code.kernel.overlaps() || (run.awaitedEarlier && !run.passedOnEarly)))
     settle();
-  for (auto [tensor, use] : llvm::zip(tensors, code.arguments)) {
+  for (auto [argument, tensor, use] :
+       llvm::enumerate(tensors, code.arguments)) {
     if (!tensor || !std::exchange(tensor->writable, false))
       continue;
-    // No precondition can say that an index covers a tensor, and the next
-    // launch may choose its data differently.
-    bool open = std::exchange(tensor->blurred, false) ||
-                (run.hasChosen && (use.placedByData || tensor->scratch));
+    bool open =
+        std::exchange(tensor->blurred, false) || mayBeLeftOut(run, argument);
+    tensor->placement.clear();
+    if (!open && !use.placers.empty())
+      noteSamples(run, tensor->placement);
     if (open && tensor->mayBeUndefined)
       run.assume("conditional-write",
                  "data decides which elements of `" + tensor->name +
@@ -247,6 +264,7 @@ void Heap::checkOutputs(const plan::Signature &signature,
         partly ? "written only for some data" : "never written",
         tensor.describeShape());
     finding.location = tensor.writer;
+    finding.notes = tensor.placement;
     finding.resource = tensor.name;
     finding.help = formatv("write it {0} too, or declare the tensor as `inout`",
                            partly ? "in the other arm of the branch"

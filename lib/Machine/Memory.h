@@ -152,6 +152,8 @@ struct Tensor {
   std::set<int64_t> sampleValues;
   /// The last kernel's first write to it.
   SourceLocation writer;
+  /// Check use: the data that placed that kernel's writes.
+  std::vector<Note> placement;
 
 private:
   static constexpr unsigned kPageLines = 4;

@@ -26,8 +26,7 @@ Fault::Fault(const Warp &warp, uint32_t at, Rule rule, const Twine &message)
     finding.role = warp.role->name;
 }
 
-/// Adds a note for each sampled argument, with its latest values.
-static void noteSamples(const Run &run, std::vector<Note> &notes) {
+void machine::noteSamples(const Run &run, std::vector<Note> &notes) {
   for (auto [argument, declared] :
        llvm::enumerate(run.code.kernel.signature.arguments)) {
     llvm::SmallVector<const Question *, kWarpSize> latest;

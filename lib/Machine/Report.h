@@ -38,6 +38,9 @@ private:
   bool doubted;
 };
 
+/// Adds a note for each sampled argument, with its latest values.
+void noteSamples(const Run &run, std::vector<Note> &notes);
+
 /// Reports that the check use cannot follow `op`.
 void giveUp(Warp &warp, const Instruction &op, const llvm::Twine &message);
 

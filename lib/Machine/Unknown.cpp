@@ -414,6 +414,34 @@ static void keepSorted(const Tensor &tensor, bool distinct,
   }
 }
 
+bool machine::spansItsRange(Run &run, unsigned argument) {
+  const Tensor *tensor = run.tensors[argument];
+  if (!tensor || tensor->getRowLength() < 2 ||
+      run.code.arguments[argument].writer ||
+      !run.code.kernel.signature.arguments[argument]
+           .precondition.describesOffsets())
+    return false;
+  auto [min, max] = getDeclaredRange(run, argument);
+  for (auto [element, value] : tensor->samples) {
+    int64_t column = tensor->getColumn(element * tensor->elementBytes);
+    if ((column == 0 && value != min) ||
+        (column + 1 == tensor->getRowLength() && value != max))
+      return false;
+  }
+  return true;
+}
+
+/// Narrows `question` to a bound, if it is about an end of its row.
+static void keepSpanning(const Tensor &tensor, Question &question) {
+  int64_t column = tensor.getColumn(question.element * tensor.elementBytes);
+  if (question.min > question.max)
+    return;
+  if (column + 1 == tensor.getRowLength())
+    question.min = question.max;
+  else if (column == 0)
+    question.max = question.min;
+}
+
 int64_t machine::sample(Run &run, unsigned argument, int64_t element) {
   const plan::Argument &declared =
       run.code.kernel.signature.arguments[argument];
@@ -435,6 +463,8 @@ int64_t machine::sample(Run &run, unsigned argument, int64_t element) {
   std::tie(question.min, question.max) = getDeclaredRange(run, argument);
   if (tensor && promise.sorted)
     keepSorted(*tensor, promise.distinct, question);
+  if (tensor && promise.describesOffsets() && run.options.spanningOffsets)
+    keepSpanning(*tensor, question);
   bool possible = question.min <= question.max;
   int64_t answer = 0;
   if (possible)

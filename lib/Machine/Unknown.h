@@ -50,6 +50,9 @@ void establish(Run &run, llvm::ArrayRef<Fact> facts);
 bool isSampled(const Run &run, uint8_t steers);
 /// The range that the precondition of `argument` leaves its elements.
 std::pair<int64_t, int64_t> getDeclaredRange(Run &run, unsigned argument);
+/// Whether `argument` holds offsets that the kernel only reads, and what was
+/// chosen of them lets each row start and end at its bounds.
+bool spansItsRange(Run &run, unsigned argument);
 /// Chooses element `element` of the integer argument `argument`.
 int64_t sample(Run &run, unsigned argument, int64_t element);
 

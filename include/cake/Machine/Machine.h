@@ -144,6 +144,8 @@ struct Options {
   /// for. This asks for those that only steer addresses too; otherwise they
   /// stay ranges, which may prove their bounds or leave them undecided.
   bool sampleAddresses = true;
+  /// Check use: each row of offsets starts and ends at its bounds.
+  bool spanningOffsets = false;
   /// Check use: whether integer scalars that set no size hold their `bits`,
   /// rather than being unknown.
   bool knownScalars = false;

@@ -80,6 +80,9 @@ struct Precondition {
   bool sorted = false;
   /// No value occurs twice.
   bool distinct = false;
+
+  /// Whether the elements cut a known range into runs.
+  bool describesOffsets() const { return sorted && min && max; }
 };
 
 /// A tensor or a scalar. An i32 scalar that has the name of a size sets it.

@@ -48,6 +48,37 @@ def test_only_the_first_trip_has_the_wrong_offset(twins):
     assert "8192 of its bytes" in twins(kernel).message
 
 
+def test_the_trip_may_choose_the_stage(twins):
+    @cake.kernel(warps=1)
+    def kernel(a: In[bf16, 16, "K"], b: In[bf16, 16, "K"], y: Out[f32, 16, 16], *, faulty):
+        a_tiles, b_tiles = (c.smem(bf16, 16, 32, swizzle=64, stages=3) for _ in range(2))
+        sums = c.fragment(0.0, f32, 16, 16, "mma_acc")
+        for n in range(c.size("K", multiple_of=32) // 32):
+            c.async_load(a_tiles[n % 3], a, at=(0, 32 * n))  # <- unread-data
+            c.async_load(b_tiles[n % 3], b, at=(0, 32 * n))
+            c.async_commit()
+            c.async_wait()
+            c.sync_warp()
+            for k in (0, 16):
+                left = c.ldmatrix(a_tiles[n % 3].columns(0 if faulty else k, 16), "mma_a")
+                sums = c.mma(left, c.ldmatrix(b_tiles[n % 3].columns(k, 16).T, "mma_b"), into=sums)
+        c.store_fragment(y, sums, at=(0, 0))
+
+    assert "512 of the 1024 bytes" in twins(kernel).message
+
+
+def test_a_size_may_choose_the_row_of_a_stage(passes):
+    @cake.kernel(warps=1)
+    def kernel(x: In[f32, 64, 32], y: Out[f32, "N", 32]):
+        rows = c.smem(f32, 64, 32, stages=2)
+        for n in range(y.shape[0]):
+            for row in range(64):
+                rows[n % 2, row, c.lane_id()] = x[row, c.lane_id()]
+            y[n, c.lane_id()] = rows[n % 2, n % 64, c.lane_id()]
+
+    passes(kernel)
+
+
 def load_row(row, x, at, landed):
     c.tma_load(row, x, at=at, signal=landed)
     landed.arrive()
