@@ -31,6 +31,7 @@ cake_add_library(CakeAnalysis MLIR
   CheckDispatch.cpp
   CheckMachine.cpp
   CheckProducts.cpp
+  CheckTickets.cpp
   Cost/Module.cpp
   Simulate.cpp
   Skeleton.cpp

@@ -131,7 +131,7 @@ std::unique_ptr<Skeleton> KernelChecker::makeStandIn(Skeleton &asked) {
 
 void KernelChecker::record(const Case &chosen, Outcome &outcome) {
   const machine::Result &result = outcome.result;
-  seen.add(result);
+  seen.add(chosen, result);
   if (result.finished && result.buffers)
     bufferUses.push_back(result.buffers);
   report.coverage.cases.push_back(outcome.record);
@@ -178,7 +178,7 @@ void KernelChecker::confirm(const Case &standIn, Outcome &outcome,
                                  ", which smaller sizes have",
                              finding.location},
                             false);
-  seen.add(real);
+  seen.add(*given, real);
   findings = real.findings;
 }
 
@@ -272,6 +272,7 @@ void KernelChecker::check() {
   for (std::vector<Case> cases;
        isClean && !(cases = picker.pickLargerData(seen)).empty();)
     isClean = run(cases, picker);
+  isClean = isClean && run(picker.pickBusyTrips(seen), picker);
 
   Domain &domain = asked.domain;
   auto varies = [&](Term term) { return !domain.terms.asConstant(term); };

@@ -13,10 +13,11 @@ using SiteKind = machine::Site::Kind;
 static constexpr size_t kMaxCases = 512;
 static constexpr int64_t kSmallGrid = 16;
 
-void Seen::add(const machine::Result &result) {
+void Seen::add(const Case &chosen, const machine::Result &result) {
   sampledData |= !result.questions.empty();
   if (result.infeasible)
     return;
+  runs.emplace_back(chosen, result.sites);
   for (auto [all, one] : llvm::zip(sites, result.sites)) {
     all.reached |= one.reached;
     all.sawTrue |= one.sawTrue;
@@ -31,7 +32,11 @@ void Seen::add(const machine::Result &result) {
 }
 
 bool Seen::hasSide(const machine::Site &site, unsigned index, bool side) const {
-  const machine::SiteCoverage &saw = sites[index];
+  return showsSide(site, sites[index], side);
+}
+
+bool analysis::showsSide(const machine::Site &site,
+                         const machine::SiteCoverage &saw, bool side) {
   if (site.kind == SiteKind::Loop)
     return !side || saw.sawUnknown || saw.tripCounts > 1;
   return saw.sawUnknown || (side ? saw.sawTrue : saw.sawFalse);
@@ -216,6 +221,24 @@ bool Picker::staysShort(const Skeleton::Loop &loop, const Seen &seen) const {
   const machine::SiteCoverage &saw = seen.sites[loop.site];
   return saw.reached && terms.dependsOn(loop.trips, kOpaque) &&
          saw.tripCounts >> std::min<int64_t>(2 * stages + 1, 63) == 0;
+}
+
+const Case *Picker::findIdleRun(const Seen &seen, const Skeleton::Loop &loop,
+                                unsigned site, bool side) const {
+  auto getTrips = [&](const machine::SiteCoverage &saw) {
+    return std::min<int64_t>(llvm::bit_width(saw.tripCounts) - 1, stages + 1);
+  };
+  int64_t most = getTrips(seen.sites[loop.site]);
+  const Case *lightest = nullptr;
+  for (const auto &[chosen, saw] : seen.runs) {
+    if (most < 2 || getTrips(saw[loop.site]) < most)
+      continue;
+    if (showsSide(sites[site], saw[site], side))
+      return nullptr;
+    if (!lightest || chosen.work < lightest->work)
+      lightest = &chosen;
+  }
+  return lightest;
 }
 
 bool Picker::isDead(unsigned index, bool side) {

@@ -36,10 +36,16 @@ enum class Extent : uint8_t {
 struct Seen {
   std::vector<machine::SiteCoverage> sites;
   bool sampledData = false;
+  /// Each run by itself.
+  std::vector<std::pair<Case, std::vector<machine::SiteCoverage>>> runs;
 
-  void add(const machine::Result &result);
+  void add(const Case &chosen, const machine::Result &result);
   bool hasSide(const machine::Site &site, unsigned index, bool side) const;
 };
+
+/// Whether a run has taken `side` of `site`, by its own coverage `saw`.
+bool showsSide(const machine::Site &site, const machine::SiteCoverage &saw,
+               bool side);
 
 class Picker {
 public:
@@ -59,6 +65,8 @@ public:
   std::vector<Case> pickLargerData(const Seen &seen);
   /// Longer runs along one size, for what the skeleton cannot follow.
   std::vector<Case> pickBlindly(const Seen &seen, unsigned size);
+  /// Long runs again with other data, where theirs left a loop's trips idle.
+  std::vector<Case> pickBusyTrips(const Seen &seen);
 
   /// The case of `asked` with `like`'s free sizes and data, on the usual device
   /// and at the corners of its grid.
@@ -91,6 +99,10 @@ private:
   /// Whether `loop` steers synchronisation, has a count that cannot be solved
   /// for, and was seen with at most twice as many trips as there are stages.
   bool staysShort(const Skeleton::Loop &loop, const Seen &seen) const;
+  /// The lightest run in which `loop` went round its stages, or came nearest to
+  /// that. There is none if such a run has already taken `side` of `site`.
+  const Case *findIdleRun(const Seen &seen, const Skeleton::Loop &loop,
+                          unsigned site, bool side) const;
   bool isDead(unsigned site, bool side);
   std::string describeSide(unsigned site, bool side) const;
   llvm::SmallVector<int64_t> getLeastSizes() const;

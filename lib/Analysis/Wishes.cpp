@@ -399,3 +399,34 @@ std::vector<Case> Picker::pickBlindly(const Seen &seen, unsigned size) {
   }
   return take();
 }
+
+/// The least data often empties an inner loop, or skips a branch. What happens
+/// there must also meet the stages of the loop round it.
+std::vector<Case> Picker::pickBusyTrips(const Seen &seen) {
+  if (!seen.sampledData)
+    return {};
+  auto addWithData = [&](Case chosen) {
+    chosen.purpose = "a long run with work in its trips";
+    chosen.prefix = kLightSteps;
+    chosen.pattern = {1};
+    chosen.seed = 0;
+    add(chosen);
+    chosen.pattern.clear();
+    chosen.seed = 1;
+    add(chosen);
+  };
+  for (auto [index, site, fork] : llvm::enumerate(sites, model.forks)) {
+    if ((site.kind != SiteKind::Loop && site.kind != SiteKind::Branch) ||
+        !terms.dependsOn(fork.condition, kOpaque | setOf(Source::Element)))
+      continue;
+    for (std::optional<unsigned> at = fork.loop; at;
+         at = model.loops[*at].parent)
+      for (bool side : {true, false})
+        if (model.loops[*at].influence.synchronisation &&
+            seen.hasSide(site, index, side))
+          if (const Case *idle =
+                  findIdleRun(seen, model.loops[*at], index, side))
+            addWithData(*idle);
+  }
+  return take();
+}

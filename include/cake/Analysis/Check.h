@@ -9,6 +9,7 @@
 #define CAKE_ANALYSIS_CHECK_H
 
 #include "cake/Analysis/Report.h"
+#include "llvm/Support/LogicalResult.h"
 
 namespace mlir {
 class ModuleOp;
@@ -31,6 +32,9 @@ llvm::Error checkBounds(mlir::ModuleOp authored, mlir::ModuleOp derived,
 /// Reports the products of `authored` that a later trip of their loop replaces
 /// unread.
 void checkProducts(mlir::ModuleOp authored, Report &report);
+
+/// Reports each ticket whose number nothing reads, and fails if there is one.
+llvm::LogicalResult checkTickets(mlir::ModuleOp authored, Report &report);
 
 /// Picks cases for each kernel and program of `derived`, and runs them on the
 /// machine.

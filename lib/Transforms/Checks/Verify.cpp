@@ -60,6 +60,9 @@ llvm::Error cake::runGates(ModuleOp module,
     report.failed = true;
     return llvm::Error::success();
   }
+  // The machine would only find what follows from a lost ticket.
+  if (failed(analysis::checkTickets(module, report)))
+    return llvm::Error::success();
   if (llvm::Error error = checkBounds(module, *derived, options, report))
     return error;
   size_t proofs = report.findings.size();

@@ -64,9 +64,10 @@ def test_scan_looks_back_without_the_order_of_tickets(twins, fault):
     def kernel(y: InOut[f32, "N", 32], *, faulty):
         N = c.size("N", max=SLOTS)
         order, done = c.counter(), c.counter()
-        turn = c.minimum(order.ticket(N), N - 1)
-        if faulty:
-            turn = c.cta_id() if fault == "no tickets" else N - 1 - turn
+        by_id = faulty and fault == "no tickets"
+        turn = c.cta_id() if by_id else c.minimum(order.ticket(N), N - 1)
+        if faulty and fault == "later ticket":
+            turn = N - 1 - turn
         done.wait_until(turn)  # <- deadlock
         if turn > 0:
             y[turn, c.lane_id()] += y[turn - 1, c.lane_id()]
@@ -194,9 +195,9 @@ def test_there_are_fewer_counters_than_tiles(twins):
 
 def test_counter_serves_tickets_and_signals(twins):
     @cake.kernel(warps=1)
-    def kernel(*, faulty):
+    def kernel(y: Out[i32, 32], *, faulty):
         work, done = c.counter(), c.counter()
-        work.ticket(4)
+        y[c.lane_id()] = work.ticket(4)
         (work if faulty else done).signal()  # <- type-mismatch
 
     twins(kernel)

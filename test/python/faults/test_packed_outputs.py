@@ -47,17 +47,16 @@ def test_the_last_sequence_has_no_cta(twins):
     twins(kernel)
 
 
-def test_a_ticket_is_thrown_away(twins):
+def test_every_other_ticket_is_skipped(twins):
     @cake.kernel(warps=1)
     def kernel(offsets: In[i32, "B1"], y: Out[f32, "T"], *, faulty):
         c.precondition(offsets, min=0, max=c.size("T", max=2**20), sorted=True)
         B, taken = c.size("B1", min=2, max=1024) - 1, c.counter()
         c.grid(2)
         while (b := taken.ticket(B)) < B:
-            for t in range(offsets[b] + c.lane_id(), offsets[b + 1], 32):
-                y[t] = 0.0  # <- unwritten-output
-            if faulty:
-                taken.ticket(B)
+            if not faulty or b % 2 == 0:
+                for t in range(offsets[b] + c.lane_id(), offsets[b + 1], 32):
+                    y[t] = 0.0  # <- unwritten-output
 
     twins(kernel)
 

@@ -281,3 +281,32 @@ def test_product_is_never_waited_for(twins):
             product.wait()
 
     twins(kernel)
+
+
+@pytest.mark.parametrize("work", ["loop", "branch"])
+def test_a_later_trip_reads_the_wrong_stage_only_if_it_has_work(twins, work):
+    @cake.kernel()
+    def kernel(x: Rows, lengths: In[i32, "N"], y: InOut[f32, 32], *, faulty):
+        N = c.size("N", max=2**20)
+        c.precondition(lengths, min=0, max=4)
+        rows, ring = c.smem(f32, 32, stages=2), c.pipeline(2, producer="load", consumer="sum")
+        with c.role("load", warps=1):
+            for n in range(0, N, 8):
+                slot = ring.acquire()
+                rows[slot][c.lane_id()] = x[n, c.lane_id()]
+                slot.commit()
+        with c.role("sum", warps=1):
+            total = 0.0
+            for n in range(0, N, 8):
+                slot = ring.wait()
+                length = c.shuffle(lengths[n], 0)
+                row = rows[0] if faulty else rows[slot]
+                if work == "loop":
+                    for _ in range(length):
+                        total += row[c.lane_id()]
+                elif length > 0:
+                    total += row[c.lane_id()]
+                slot.release()  # <- early-release
+            y[c.lane_id()] = total
+
+    twins(kernel)
