@@ -31,15 +31,15 @@ void Seen::add(const Case &chosen, const machine::Result &result) {
   }
 }
 
-bool Seen::hasSide(const machine::Site &site, unsigned index, bool side) const {
-  return showsSide(site, sites[index], side);
-}
-
-bool analysis::showsSide(const machine::Site &site,
-                         const machine::SiteCoverage &saw, bool side) {
+static bool showsSide(const machine::Site &site,
+                      const machine::SiteCoverage &saw, bool side) {
   if (site.kind == SiteKind::Loop)
     return !side || saw.sawUnknown || saw.tripCounts > 1;
   return saw.sawUnknown || (side ? saw.sawTrue : saw.sawFalse);
+}
+
+bool Seen::hasSide(const machine::Site &site, unsigned index, bool side) const {
+  return showsSide(site, sites[index], side);
 }
 
 Picker::Picker(const machine::Code &code, Skeleton &model, Skeleton &asked)

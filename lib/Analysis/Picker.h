@@ -43,10 +43,6 @@ struct Seen {
   bool hasSide(const machine::Site &site, unsigned index, bool side) const;
 };
 
-/// Whether a run has taken `side` of `site`, by its own coverage `saw`.
-bool showsSide(const machine::Site &site, const machine::SiteCoverage &saw,
-               bool side);
-
 class Picker {
 public:
   /// Cases come from `model`. `asked` is the domain that the verdict speaks of,

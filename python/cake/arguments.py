@@ -51,24 +51,22 @@ def parse_shape(text: str) -> dict[str, int]:
     return shape
 
 
-def parse_count(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**31:
-        raise argparse.ArgumentTypeError(f"needs a whole number below 2^31, but got `{text}`")
+def _whole_number(text: str, allowed: range, described: str) -> int:
+    if not text.isdecimal() or int(text) not in allowed:
+        raise argparse.ArgumentTypeError(f"needs a whole number {described}, but got `{text}`")
     return int(text)
+
+
+def parse_count(text: str) -> int:
+    return _whole_number(text, range(2**31), "below 2^31")
 
 
 def parse_budget(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**63:
-        raise argparse.ArgumentTypeError(
-            f"needs a whole number from 1 to 2^63 - 1, but got `{text}`"
-        )
-    return int(text)
+    return _whole_number(text, range(1, 2**63), "from 1 to 2^63 - 1")
 
 
 def parse_positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) <= 10**6:
-        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 10^6, but got `{text}`")
-    return int(text)
+    return _whole_number(text, range(1, 10**6 + 1), "from 1 to 10^6")
 
 
 class Merge(argparse.Action):

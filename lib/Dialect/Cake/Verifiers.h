@@ -3,20 +3,17 @@
 #ifndef CAKE_LIB_DIALECT_CAKE_VERIFIERS_H
 #define CAKE_LIB_DIALECT_CAKE_VERIFIERS_H
 
+#include "cake/Dialect/Base/Operands.h"
 #include "cake/Dialect/Base/Sources.h"
 #include "cake/Dialect/Cake/Cake.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace cake {
 
-/// Checks that each of the first `count` groups of operands has one value. ODS
-/// trusts `operandSegmentSizes` on that, so this comes before any accessor.
+/// `verifySingleOperands` for the first `count` groups.
 template <typename Op>
 llvm::LogicalResult verifyLeadingOperands(Op op, unsigned count) {
-  for (unsigned group = 0; group < count; ++group)
-    if (size_t size = op.getODSOperands(group).size(); size != 1)
-      return op.emitOpError()
-             << "needs one operand in group " << group << ", but got " << size;
-  return llvm::success();
+  return verifySingleOperands(op, llvm::seq(count));
 }
 
 /// The element type of a tensor or a buffer.

@@ -1,6 +1,7 @@
 //===- KernelOps.cpp - Derived kernels and their plans --------------------===//
 
 #include "cake/Dialect/Base/Diagnostics.h"
+#include "cake/Dialect/Base/Operands.h"
 #include "cake/Dialect/Hardware/Hardware.h"
 #include "cake/Target/Target.h"
 
@@ -30,14 +31,10 @@ static bool fits(const plan::Kernel &kernel, const plan::Parameter &parameter,
   llvm_unreachable("unknown parameter kind");
 }
 
-/// ODS trusts `operandSegmentSizes` to give each required operand one value.
 static WalkResult verifyOperandGroups(TmaLoadOp copy) {
   constexpr unsigned kAddress = 0, kBuffer = 1, kMap = 2, kBarrier = 4;
-  for (unsigned group : {kAddress, kBuffer, kMap, kBarrier})
-    if (int size = copy.getProperties().operandSegmentSizes[group]; size != 1)
-      return copy.emitOpError()
-             << "needs one operand in group " << group << ", but got " << size;
-  return WalkResult::advance();
+  return verifySingleOperands(copy,
+                              std::array{kAddress, kBuffer, kMap, kBarrier});
 }
 
 static LogicalResult verifyTables(KernelOp op, const plan::Kernel &kernel) {
