@@ -54,6 +54,10 @@ CAKE_API CakeStatus cakeDevices(CakeString *json);
 /// Waits for all work on every device that this process uses.
 CAKE_API CakeStatus cakeSynchronize(void);
 
+/// Waits likewise, then makes the lines of L2 that `evict_last` marked ordinary
+/// again. Until then, no amount of other traffic pushes them out.
+CAKE_API CakeStatus cakeResetPersistingL2(void);
+
 typedef struct CakeMemory CakeMemory;
 
 CAKE_API CakeStatus cakeMemoryCreate(int device, size_t bytes,

@@ -72,6 +72,10 @@ CakeStatus cakeDevices(CakeString *json) {
 
 CakeStatus cakeSynchronize(void) { return toStatus(runtime::synchronize()); }
 
+CakeStatus cakeResetPersistingL2(void) {
+  return toStatus(runtime::resetPersistingL2());
+}
+
 CakeStatus cakeMemoryCreate(int device, size_t bytes, CakeMemory **memory) {
   auto created = runtime::Memory::allocate(device, bytes);
   if (created)

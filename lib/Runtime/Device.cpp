@@ -83,7 +83,9 @@ static llvm::Error waitForContext(const Driver &driver) {
   return driver.check(driver.synchronize(), "wait for the GPU");
 }
 
-llvm::Error runtime::synchronize() {
+/// Does `work` in the context of each device that this process uses.
+static llvm::Error
+forActiveGpus(llvm::function_ref<llvm::Error(const Driver &)> work) {
   llvm::Expected<Driver &> driver = Driver::get();
   CAKE_TRY(driver.takeError());
   for (Gpu &gpu : driver->gpus) {
@@ -92,9 +94,18 @@ llvm::Error runtime::synchronize() {
     CAKE_TRY(driver->check(driver->getContextState(gpu.handle, &flags, &active),
                            "query a GPU"));
     if (active != 0)
-      CAKE_TRY(gpu.enter([&] { return waitForContext(*driver); }));
+      CAKE_TRY(gpu.enter([&] { return work(*driver); }));
   }
   return llvm::Error::success();
+}
+
+llvm::Error runtime::synchronize() { return forActiveGpus(waitForContext); }
+
+llvm::Error runtime::resetPersistingL2() {
+  return forActiveGpus([](const Driver &driver) -> llvm::Error {
+    CAKE_TRY(waitForContext(driver));
+    return driver.check(driver.resetPersistingL2(), "reset the lines of L2");
+  });
 }
 
 llvm::Expected<std::unique_ptr<Memory>> Memory::allocate(int device,

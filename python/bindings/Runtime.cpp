@@ -181,6 +181,8 @@ void python::bindRuntime(py::module_ &module) {
   });
   module.def("devices", [] { return fetch(cakeDevices); });
   module.def("synchronize", [] { check(withoutGil(cakeSynchronize)); });
+  module.def("reset_persisting_l2",
+             [] { check(withoutGil(cakeResetPersistingL2)); });
   module.def("load_cupti", loadCupti);
   module.def("start_recording", [] { check(withoutGil(cakeRecordingStart)); });
   module.def("drain_recording", [] { return fetch(cakeRecordingDrain); });

@@ -58,6 +58,10 @@ llvm::Expected<std::vector<DeviceInfo>> getDevices();
 /// Waits for all work on every device that this process uses.
 llvm::Error synchronize();
 
+/// Waits likewise, then makes the lines of L2 that `evict_last` marked ordinary
+/// again. Until then, no amount of other traffic pushes them out.
+llvm::Error resetPersistingL2();
+
 /// An allocation on a device. Copies wait for the device's earlier work, and
 /// are complete when they return.
 class Memory {

@@ -51,6 +51,7 @@ class Timer:
         return Replay(call, graph)
 
     def _flush_l2(self) -> None:
+        runtime.reset_persisting_l2()
         # The reads push out the dirty lines, which would otherwise be written inside the call.
         self._written.fill_(1)
         self._read.sum()

@@ -53,3 +53,12 @@ def synchronize() -> None:
     """
     with explaining_timeouts():
         _cake.synchronize()
+
+
+def reset_persisting_l2() -> None:
+    """Waits like `synchronize`, then makes the lines of L2 that `evict_last` marked ordinary again.
+
+    A flush of L2 needs this first, as no amount of other traffic pushes such lines out.
+    """
+    with explaining_timeouts():
+        _cake.reset_persisting_l2()

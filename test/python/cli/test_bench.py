@@ -53,3 +53,14 @@ def test_time_below_the_roofline_is_refused(cake_here):
     [row] = cake_here.json("bench", "axpy.py", "--shape", "N=4096", "--rounds", "3", status=1)
     assert row["time_us"] is None
     assert "refused" in row["faults"][0]
+
+
+@pytest.mark.gpu
+def test_no_call_finds_what_an_earlier_one_kept_in_l2(cake_here):
+    pytest.importorskip("torch")
+    cake_here.edit("axpy.py", "*, warps", '*, cache: str = "normal", warps')
+    cake_here.edit("axpy.py", "load(x, i)", "load(x, i, cache=cache)")
+    cake_here.edit("axpy.py", "load(y, i)", "load(y, i, cache=cache)")
+    words = "bench axpy.py --set cache=normal,evict_last --set warps=8 --shape N=1048576"
+    plain, kept = cake_here.json(*words.split())
+    assert kept["time_us"] > 0.95 * plain["time_us"]

@@ -27,9 +27,10 @@ struct {
   int initResult = 0, devices = 2, major = 9, ctasPerMultiprocessor = 2;
   int fault = 0, capturing = 0, dropped = 0;
   int loads = 0, encodes = 0, allocations = 0, frees = 0, memsets = 0;
-  int waits = 0;
+  int waits = 0, resets = 0;
   Address watchdog = 0;
   void (*onLaunch)(const char *, int, const LaunchConfig *, void **) = nullptr;
+  size_t mostBytes = 1ULL << 33;
 } mock;
 
 static thread_local std::vector<Handle> contexts;
@@ -139,6 +140,7 @@ Result cuCtxPushCurrent_v2(Handle context) {
 }
 Result cuCtxPopCurrent_v2(Handle *) { return contexts.pop_back(), 0; }
 Result cuCtxSynchronize() { return ++mock.waits, unsafeInCapture(); }
+Result cuCtxResetPersistingL2Cache() { return ++mock.resets, working(); }
 Result cuStreamCreate(Handle *stream, unsigned) {
   return *stream = &mock, working();
 }
@@ -157,7 +159,7 @@ Result cuThreadExchangeStreamCaptureMode(int *mode) {
 // Memory.
 
 Result cuMemAlloc_v2(Address *address, size_t bytes) {
-  if (bytes > 1ULL << 33)
+  if (bytes > mock.mostBytes)
     return kOutOfMemory;
   ++mock.allocations;
   *address = reinterpret_cast<Address>(

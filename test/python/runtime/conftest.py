@@ -31,7 +31,7 @@ OnLaunch = ctypes.CFUNCTYPE(
     None, ctypes.c_char_p, ctypes.c_int, ctypes.POINTER(Config), ctypes.POINTER(ctypes.c_void_p)
 )
 SETTINGS = ("init_result", "devices", "major", "ctas", "fault", "capturing", "dropped")
-COUNTS = ("loads", "encodes", "allocations", "frees", "memsets", "waits")
+COUNTS = ("loads", "encodes", "allocations", "frees", "memsets", "waits", "resets")
 
 
 class State(ctypes.Structure):

@@ -179,6 +179,13 @@ def test_a_timeout_names_its_line(mock, number, rule):
         assert (finding.rule, finding.location.line) == (rule, 10 * number)
 
 
+def test_l2_is_reset_after_the_work_of_each_gpu_in_use(mock):
+    DeviceArray.empty(4, "f32")
+    waits = mock.state.waits
+    runtime.reset_persisting_l2()
+    assert (mock.state.waits - waits, mock.state.resets) == (1, 1)
+
+
 def test_any_other_fault_is_the_kernels_too(mock):
     mock.kernel(sites=[site(1, "loop")])()
     mock.state.fault = 700
