@@ -3,6 +3,7 @@
 These functions run in a `Worker`.
 """
 
+import gc
 import importlib.util
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -76,12 +77,14 @@ def run_in_simulator(source: Source, instance: Instance) -> Outcome:
     return simulate(source, Problem(instance, NumpyArrays(instance.seed)))
 
 
-def _launch_from_host(compiled: Compiled, problem: Problem) -> None:
+def _launch_from_host(compiled: Compiled, problem: Problem, doing: str) -> None:
     """Copies the problem's memory to the GPU, guard bands and all, runs, and copies it back."""
+    step("copying the tensors to the GPU")
     memory = {name: runtime.DeviceArray.from_numpy(b.memory) for name, b in problem.buffers.items()}
     arguments = problem.arguments()
     for name, buffer in problem.buffers.items():
         arguments[name] = memory[name].view(buffer.dtype, buffer.shape, offset=GUARD_BYTES)
+    step(doing, runs_kernel=True)
     size = compiled.workspace_bytes(*arguments.values())
     workspace = None
     if size:
@@ -115,15 +118,15 @@ def validate(build: Build, problem: Problem) -> list[str]:
     for compiled in (build.watchdog, build.release):
         if compiled is None:
             continue
-        name = "the kernel" if compiled is build.release else "the watchdog build"
+        doing = "running the kernel" if compiled is build.release else "running the watchdog build"
         problem.reset()
-        step(f"running {name}", runs_kernel=True)
         if isinstance(problem.arrays, TorchArrays):
+            step(doing, runs_kernel=True)
             launch = TorchLaunch(compiled, problem)
             launch()
             runtime.synchronize()
         else:
-            _launch_from_host(compiled, problem)
+            _launch_from_host(compiled, problem, doing)
         step("comparing with the oracle")
         if faults := problem.faults():
             return faults
@@ -139,8 +142,14 @@ def is_large(instance: Instance) -> bool:
 
 def run_on_gpu(build: Build, instance: Instance) -> Outcome:
     step("running the oracle")
-    arrays = TorchArrays if is_large(instance) and has_torch() else NumpyArrays
-    return Outcome(validate(build, Problem(instance, arrays(instance.seed))))
+    if not (is_large(instance) and has_torch()):
+        return Outcome(validate(build, Problem(instance, NumpyArrays(instance.seed))))
+    arrays = TorchArrays(instance.seed)
+    faults = validate(build, Problem(instance, arrays))
+    # PyTorch would keep the memory from later small cases, which ask the driver for theirs.
+    gc.collect()
+    arrays.xp.cuda.empty_cache()
+    return Outcome(faults)
 
 
 def run_on_both(source: Source, build: Build, instance: Instance) -> Outcome:

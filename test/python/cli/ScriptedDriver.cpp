@@ -41,4 +41,6 @@ static void launch(const char *, int, const LaunchConfig *, void **parameters) {
 __attribute__((constructor)) static void script() {
   mock.onLaunch = launch;
   mock.major = behaves("ampere") ? 8 : 9;
+  if (behaves("full"))
+    mock.mostBytes = 0;
 }

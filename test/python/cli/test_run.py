@@ -94,6 +94,12 @@ def test_failure_on_the_gpu_costs_one_case(cake_mock, behaviour, message):
     assert message in result["faults"][0]
 
 
+def test_a_full_gpu_is_not_the_kernels_fault(cake_mock):
+    done = cake_mock("run", "axpy.py", status=2, MOCK_GPU="full")
+    assert "out of memory" in done.stderr
+    assert "WRONG" not in done.stdout + done.stderr
+
+
 def test_all_runs_each_workload_of_the_corpus(cake_mock):
     cake = cake_mock
     family = cake.folder / "corpus/vectors"

@@ -8,9 +8,15 @@ from cake.harness.compare import compare
 from cake.harness.loading import load_module
 
 
+@pytest.fixture
+def torch():
+    """Gives its memory back, for the commands that later tests start."""
+    yield (module := pytest.importorskip("torch"))
+    module.cuda.empty_cache()
+
+
 @pytest.mark.gpu
-def test_a_sequence_beyond_two_to_the_31_elements():
-    torch = pytest.importorskip("torch")
+def test_a_sequence_beyond_two_to_the_31_elements(torch):
     kernel, contract = (
         load_module(corpus.root() / "attention" / f"attention_bwd{suffix}.py")
         for suffix in ("", "_contract")
