@@ -1,6 +1,7 @@
 """Runs the user's Python files, and reports what goes wrong in them without a traceback."""
 
 import ast
+import builtins
 import contextlib
 import hashlib
 import json
@@ -8,13 +9,16 @@ import os
 import sys
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from cake.errors import CakeError, DeviceError, UsageError
 
 MAX_FILE_CHARACTERS = 64 << 20
+
+# For each loaded module, the texts of its file and of those that it has imported from beside it.
+_made_from: dict[str, dict[Path, str]] = {}
 
 
 def read_text(path: Path) -> str:
@@ -87,16 +91,47 @@ def user_code(path: Path) -> Iterator[None]:
         raise UsageError(f"{where}: {type(error).__name__}: {error}") from None
 
 
+def _importer(importing: Path, texts: dict[Path, str]) -> Callable[..., types.ModuleType]:
+    """An `__import__` that keeps the files beside `importing` apart from others of their names.
+
+    It adds what they are made from to `texts`.
+    """
+
+    def import_(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> types.ModuleType:
+        path, known = importing.parent / f"{name}.py", sys.modules.get(name)
+        is_helper = not level and name != "cake" and path != importing and path.is_file()
+        if known is not None and is_helper:
+            is_shared = getattr(known, "__file__", None) == str(path)
+            is_helper = not is_shared and name not in sys.stdlib_module_names
+        if not is_helper:
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        helper = load_module(path)
+        texts.update(_made_from[helper.__name__])
+        return helper
+
+    return import_
+
+
+def _is_current(name: str, path: Path) -> bool:
+    helpers = ((file, text) for file, text in _made_from[name].items() if file != path)
+    return all(file.is_file() and read_text(file) == text for file, text in helpers)
+
+
 def load_module(path: Path) -> types.ModuleType:
-    """Runs `path`, once for each content. Like a script, it may import the files beside it."""
+    """Runs `path`, and again once it or a file that it imports from beside it has changed."""
     source = read_text(path)
     resolved = path.resolve()
     digest = hashlib.sha256(os.fsencode(resolved) + b"\n" + source.encode()).hexdigest()[:12]
     name = f"_cake_{path.stem}_{digest}"
-    if name in sys.modules:
+    if name in sys.modules and _is_current(name, resolved):
         return sys.modules[name]
     module = sys.modules[name] = types.ModuleType(name)
+    texts = _made_from[name] = {resolved: source}
     module.__file__ = str(resolved)
+    vars(module)["__builtins__"] = vars(builtins) | {"__import__": _importer(resolved, texts)}
+    # For the packages beside it.
     sys.path.insert(0, str(resolved.parent))
     try:
         # What the file prints must not end up among a command's results.
