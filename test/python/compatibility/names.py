@@ -82,7 +82,7 @@ def symbols():
     exported = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     headers = "".join(path.read_text() for path in ROOT.glob("include/cake-c/*.h"))
     for head, parameters in re.findall(r"^CAKE_API ([^(]+)\(([^)]*)\);", headers, re.M):
-        if re.search(rf"\b{re.findall(r'[A-Za-z]+', head)[-1]}\b", exported):
+        if re.search(rf"\b{re.findall('[A-Za-z0-9]+', head)[-1]}\b", exported):
             types = [re.sub(r"(?<=[ *])\w+$", "", each.strip()) for each in parameters.split(",")]
             yield " ".join(f"{head}({', '.join(map(str.strip, types))})".split())
 
