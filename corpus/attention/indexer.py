@@ -1,8 +1,21 @@
 """What the dense and the paged logits share: from products to one logit for each key."""
 
-from cake.lang import fma, unroll
+from cake.lang import fma, unroll, wgmma
 
 HEADS, D = 64, 128
+
+
+def dots_of(keys, heads, step):
+    """The tensor cores keep 13 bits of a sum, so each `step` depths are added to it in fp32."""
+    assert step in (32, 64, 128), "a step has 32, 64 or 128 depths"
+
+    def part(first):
+        return wgmma(keys.columns(first, step), heads.columns(first, step).T).wait()
+
+    dots = part(0)
+    for first in unroll(step, D, step):
+        dots = (dots + part(first)).pin()
+    return dots
 
 
 def logits_of(dots, weights, scales):

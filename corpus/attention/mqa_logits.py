@@ -6,12 +6,12 @@ Scales must not be negative.
 Keys are the rows of each product and heads its columns, so the sum over heads stays within four
 lanes. Each math warpgroup keeps a few queries, with their weights in registers, and all read the
 same stream of keys: one sums while another multiplies. Spare warps write the logits of the keys
-that none of the CTA's queries sees.
+that none of the CTA's queries sees. A shorter `step` is more accurate, and needs `each` of 1 or 2.
 """
 
 from math import inf
 
-from indexer import HEADS, D, logits_of
+from indexer import HEADS, D, dots_of, logits_of
 
 import cake
 from cake.lang import (
@@ -39,7 +39,6 @@ from cake.lang import (
     tma_load,
     unroll,
     warp_reduce,
-    wgmma,
     where,
 )
 
@@ -59,6 +58,7 @@ def mqa_logits(
     teams: int = 2,
     each: int = 4,
     stages: int = 8,
+    step: int = D,
 ):
     T, N = size("T", max=2**24), size("N", max=2**24)
     precondition(starts, min=0, max=N)
@@ -113,7 +113,7 @@ def mqa_logits(
             for n in range(low, high, TILE):
                 scale = load_fragment(scales, TILE, 1, at=n)
                 slot = keys.wait()
-                dots = wgmma(k_tiles[slot], heads.T).wait()
+                dots = dots_of(k_tiles[slot], heads, step)
                 slot.release()
                 key = n + scale.row_index()
                 for i, (start, end) in enumerate(ranges):

@@ -1,12 +1,13 @@
 """The logits of `mqa_logits` for one query a sequence, against a paged FP8 cache.
 
 Logits past a sequence's length are minus infinity. Reading the cache is what takes time, so small
-CTAs, several to a multiprocessor, each stream one run of pages through a deep ring.
+CTAs, several to a multiprocessor, each stream one run of pages through a deep ring. That leaves
+time for the shortest and most accurate steps.
 """
 
 from math import inf
 
-from indexer import HEADS, D, logits_of
+from indexer import HEADS, D, dots_of, logits_of
 
 import cake
 from cake.lang import (
@@ -31,7 +32,6 @@ from cake.lang import (
     smem,
     store_fragment,
     tma_load,
-    wgmma,
     where,
 )
 
@@ -48,8 +48,9 @@ def mqa_logits_paged(
     lengths: In[i32, "B", align(4)],
     logits: Out[f32, "B", "N"],
     *,
-    run: int = 16,
+    run: int = 8,
     stages: int = 4,
+    step: int = 32,
 ):
     B, W, N = size("B", max=65535), size("W", max=2**18), size("N", max=2**18 * PAGE)
     require(N == W * PAGE, "a sequence needs a logit for each place in its pages")
@@ -82,9 +83,8 @@ def mqa_logits_paged(
         q_ready.wait()
         for place in range(start, end):
             slot = keys.wait()
-            product = wgmma(k_tiles[slot], q_tile.T)
             scale = load_fragment(scale_tiles[slot], PAGE, 1)
-            dots = product.wait()
+            dots = dots_of(k_tiles[slot], q_tile, step)
             slot.release()
             n = place * PAGE
             found = where(n + scale.row_index() < length, logits_of(dots, weight, scale), -inf)
