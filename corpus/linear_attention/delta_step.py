@@ -4,10 +4,10 @@ It is what fla's recurrent functions compute, with the schedule of `recurrent`. 
 decays in a head: 128 for Kimi Delta Attention, and 1 for Gated DeltaNet.
 """
 
-from recurrent import D, KeyMajorPart, Part, Tokens, widened
+from recurrent import Answers, D, KeyMajorPart, Part, Tokens, widened
 
 import cake
-from cake.lang import DType, In, Out, align, bf16, f32, strided, sync_cta
+from cake.lang import DType, In, Out, align, bf16, f32, strided
 
 WARPS = 4
 
@@ -43,9 +43,10 @@ def delta_step(
     tokens = Tokens(part, q, k, v, g, beta, A_log, dt_bias)
     held = part.load(initial, part.sequence)
     tokens.prepare(scale, lower_bound, gate, sigmoid, normalize)
-    sync_cta()
-    held = widened(held)
+    tokens.wait()
+    held, answers = widened(held), Answers(tokens)
     for t in range(T):
         held = tokens.advance(held, t)
-        tokens.answer(o, held, t)
+        answers.keep(held, t)
     part.store(final, part.sequence, held)
+    answers.write(o)

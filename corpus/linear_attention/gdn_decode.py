@@ -30,13 +30,11 @@ def gdn_decode(
     gate: str = "softplus",
     sigmoid: bool = True,
     normalize: bool = True,
-    warps: int = 1,
+    warps: int = 8,
     lanes: int = 16,
     depth: int = 2,
-    tokens_first: bool = False,
 ):
     decode(
         q, k, v, g, beta, A_log, dt_bias, slots, accepted, pool, o, scale, lower_bound,
-        gate=gate, sigmoid=sigmoid, normalize=normalize,
-        warps=warps, lanes=lanes, depth=depth, tokens_first=tokens_first,
+        gate=gate, sigmoid=sigmoid, normalize=normalize, warps=warps, lanes=lanes, depth=depth,
     )  # fmt: skip

@@ -33,10 +33,8 @@ def kda_decode(
     warps: int = 4,
     lanes: int = 16,
     depth: int = 2,
-    tokens_first: bool = True,
 ):
     decode(
         q, k, v, g, beta, A_log, dt_bias, slots, accepted, pool, o, scale, lower_bound,
-        gate=gate, sigmoid=sigmoid, normalize=normalize,
-        warps=warps, lanes=lanes, depth=depth, tokens_first=tokens_first,
+        gate=gate, sigmoid=sigmoid, normalize=normalize, warps=warps, lanes=lanes, depth=depth,
     )  # fmt: skip
